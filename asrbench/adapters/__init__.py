@@ -1,0 +1,1 @@
+"""The Adapter class, its discovery, and one module per engine or protocol."""

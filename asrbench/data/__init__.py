@@ -1,0 +1,1 @@
+"""Manifests to clips, audio decoding, and duration bands."""

@@ -1,0 +1,1 @@
+"""Normalisers, error rates and word timing."""
