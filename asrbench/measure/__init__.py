@@ -1,0 +1,1 @@
+"""One module per measurement: the calls that it needs, and the rows that it makes of them."""

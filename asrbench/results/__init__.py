@@ -1,0 +1,1 @@
+"""Typed records, the sample log, statistics and the rows of a report."""

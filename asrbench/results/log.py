@@ -1,0 +1,131 @@
+"""Reading and appending to `samples.jsonl`."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from asrbench.errors import AsrbenchError, InputError
+from asrbench.results.atomic import write_atomically
+from asrbench.results.records import FORMAT_VERSION, AnyRecord, End, Failure, Record, Run, Start
+
+LOG_NAME = "samples.jsonl"
+
+R = TypeVar("R", bound=Record)
+
+_encoder = msgspec.json.Encoder()
+_decoder = msgspec.json.Decoder(AnyRecord)
+
+
+class _Version(msgspec.Struct):
+    format_version: int
+
+
+class SampleLog:
+    """A run's records, in memory and, if it has a path, on disk as they happen."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self.path = path
+        self.finished = False
+        #: Failures since measuring last started. Earlier ones have been tried again.
+        self.failures: list[Failure] = []
+        self._by_type: dict[type, list] = defaultdict(list)
+        self._size = 0
+
+    @classmethod
+    def create(cls, folder: Path, head: Iterable[Record]) -> "SampleLog":
+        log = cls(folder / LOG_NAME)
+        records = list(head)
+        lines = _encoder.encode_lines(records)
+        write_atomically(folder / LOG_NAME, lines)
+        log._size = len(lines)
+        for record in records:
+            log._keep(record)
+        return log
+
+    @classmethod
+    def read(cls, folder: Path) -> "SampleLog":
+        """Read a run folder's log. A torn last line is left out."""
+        path = folder / LOG_NAME
+        if not path.is_file():
+            raise InputError(f"{folder} is not a run folder: it has no {LOG_NAME}")
+        log = cls(path)
+        with path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                try:
+                    if number == 1:
+                        _check_version(path, line)
+                    if line.strip():
+                        log._keep(_decoder.decode(line))
+                except (msgspec.DecodeError, UnicodeDecodeError) as error:
+                    if line.endswith(b"\n"):
+                        raise InputError(f"{path}:{number}: damaged line: {error}") from None
+                else:
+                    log._size += len(line)
+        if not log.all(Run):
+            raise InputError(f"{path} is not a sample log: its first line is missing")
+        return log
+
+    @property
+    def run(self) -> Run:
+        return self.all(Run)[0]
+
+    def all(self, kind: type[R]) -> list[R]:
+        return self._by_type[kind]
+
+    def append(self, record: Record) -> None:
+        if self.path:
+            try:
+                self._write(self.path, _encoder.encode(record) + b"\n")
+            except OSError as error:
+                raise AsrbenchError(
+                    f"cannot write {self.path}: {error.strerror}. Fix that, then use --resume."
+                ) from None
+        self._keep(record)
+
+    def _write(self, path: Path, line: bytes) -> None:
+        """Write after the last whole record, over anything torn."""
+        with path.open("r+b") as file:
+            if os.fstat(file.fileno()).st_size > self._size:
+                file.truncate(self._size)
+            file.seek(self._size - 1)
+            file.write(line if file.read(1) == b"\n" else b"\n" + line)
+            end = file.tell()
+        self._size = end
+
+    def _keep(self, record: Record) -> None:
+        self._by_type[type(record)].append(record)
+        if isinstance(record, Failure):
+            self.failures.append(record)
+        elif isinstance(record, Start):
+            self.finished, self.failures = False, []
+        elif isinstance(record, End):
+            self.finished = True
+
+
+def _check_version(path: Path, first_line: bytes) -> None:
+    version = msgspec.json.decode(first_line, type=_Version).format_version
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format {version}, and this asrbench reads up to {FORMAT_VERSION}. "
+            "Upgrade asrbench."
+        )
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Hold a run folder, so that nothing else writes to it."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        held = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"another asrbench is writing to {folder}") from None
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
+    with held:
+        yield

@@ -1,0 +1,232 @@
+"""The lines of `samples.jsonl`. Users store these: add fields with defaults, and change none.
+
+A clip is named by its key, `dataset/id`. Times are seconds.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from asrbench.transcript import Word
+
+FORMAT_VERSION = 1
+
+#: `first` is a worker's very first call, and `handover` the first after another system's turn.
+Role = Literal["timed", "first", "warmup", "handover"]
+Clock = Literal["paced", "replay"]
+Cause = Literal["error", "crash", "timeout", "out of memory", "setup"]
+
+
+class Record(Struct, tag_field="kind", tag=str.lower, omit_defaults=True, kw_only=True, gc=False):
+    pass
+
+
+class Host(Struct, frozen=True):
+    cpu: str
+    cores: float
+    memory_bytes: int
+    os: str
+    gpus: tuple[str, ...] = ()
+    driver: str | None = None
+
+
+class Run(Record, kw_only=True):
+    """The first line."""
+
+    format_version: int
+    asrbench_version: str
+    started: str
+    name: str
+    #: The keys that the user gave, without credentials.
+    suite: dict[str, Any]
+    host: Host
+    #: Dataset name to the fingerprint of its audio and references.
+    datasets: dict[str, str]
+    warnings: list[str] = []
+
+
+class Reference(Record, kw_only=True):
+    """A clip, as its dataset describes it."""
+
+    key: str
+    dataset: str
+    id: str
+    duration_s: float
+    text: str | None
+    language: str
+    words: list[Word] | None = None
+    columns: dict[str, str] = {}
+
+
+class Start(Record, kw_only=True):
+    """Measuring began, or was resumed. What failed before this line is tried again."""
+
+
+class End(Record, kw_only=True):
+    """Everything that the suite asks for has been tried."""
+
+
+class Abilities(Struct):
+    offline: bool
+    streams: bool
+    beams: bool
+    batches: bool
+    word_times: bool
+    remote: bool
+    lookahead_ms: float | None
+    stages: list[str]
+    sample_rate: int
+
+
+class Engine(Record, kw_only=True):
+    """What a system turned out to be, once loaded."""
+
+    system: str
+    abilities: Abilities
+    device: str
+    gpu: str | None
+    threads: int | None
+    notes: list[str]
+    #: The adapter's own description of an offline call.
+    settings: dict[str, Any]
+    #: Library name to version.
+    versions: dict[str, str]
+    #: Module name to the hash of its source.
+    code: dict[str, str]
+    #: File name to the hash of its bytes.
+    weights: dict[str, str]
+
+
+class Loaded(Record, kw_only=True):
+    """A fresh worker is ready."""
+
+    system: str
+    worker: int
+    seconds: float
+    rss_bytes: int
+    peak_rss_bytes: int
+    round_trip_s: list[float] = []
+
+
+class Settings(Record, kw_only=True):
+    """The adapter's description of its calls at one beam size and chunk size."""
+
+    system: str
+    beam_size: int
+    chunk_ms: int | None
+    values: dict[str, Any]
+
+
+class Sample(Record, kw_only=True):
+    system: str
+    worker: int
+    #: `offline` (shared by accuracy, rtf and beam), `batch`, `streaming` and so on.
+    measure: str
+    role: Role = "timed"
+    repeat: int
+    beam_size: int
+    clips: list[str]
+    #: Unix time at which it ended.
+    at: float
+    #: One entry for each clip: the length of the decoded audio, and the raw result.
+    audio_s: list[float]
+    texts: list[str]
+    words: list[list[Word] | None] | None = None
+    retries: int = 0
+    setup_s: float | None = None
+
+
+class Call(Sample, kw_only=True):
+    """One timed call of `transcribe`."""
+
+    #: Time inside the boundary.
+    seconds: float
+    #: Time per stage, inside the boundary or not. `unmarked` is adapter time under no mark.
+    stages: dict[str, float]
+
+
+class Emission(Struct, array_like=True, gc=False):
+    """A change of the shown text: the first `keep` characters stay, and `add` follows them."""
+
+    at: float
+    keep: int
+    add: str
+    #: The chunk that caused it, if that is known.
+    chunk: int | None
+    final: bool
+
+
+class Stream(Sample, kw_only=True):
+    """One clip fed in chunks. Times count from the start of its audio."""
+
+    chunk_ms: int
+    clock: Clock
+    #: Silence that was played after the clip.
+    silence_s: float = 0
+    #: When each chunk that was fed was due, and how long after that the adapter took it.
+    due: list[float]
+    late: list[float]
+    #: The last one is the returned text, unless the stream was stopped.
+    emissions: list[Emission]
+    #: Time that the adapter spent not waiting for audio.
+    busy_s: float
+    asynchronous: bool = False
+    #: It fell too far behind, and was stopped before the clip's end.
+    stopped: bool = False
+
+
+class Memory(Record, kw_only=True):
+    """One batch in a fresh worker. The figures are null if it did not fit."""
+
+    system: str
+    batch_size: int
+    fits: bool
+    loaded_rss_bytes: int | None = None
+    peak_rss_bytes: int | None = None
+    peak_cuda_bytes: int | None = None
+    peak_nvml_bytes: int | None = None
+    nvml_method: str | None = None
+
+
+class Failure(Record, kw_only=True):
+    system: str
+    measure: str
+    cause: Cause
+    message: str
+    clips: list[str] = []
+    role: Role = "timed"
+    beam_size: int | None = None
+    chunk_ms: int | None = None
+    retries: int = 0
+
+
+class Alone(Record, kw_only=True):
+    """From here on, systems take whole blocks in turn, one in memory at a time."""
+
+    reason: str
+
+
+class Extra(Record, kw_only=True):
+    """A sample of a measurement that defines its own `values`."""
+
+    system: str
+    measure: str
+    key: str
+    values: dict[str, Any]
+
+
+AnyRecord = (
+    Run
+    | Reference
+    | Start
+    | End
+    | Engine
+    | Loaded
+    | Settings
+    | Call
+    | Stream
+    | Memory
+    | Failure
+    | Alone
+    | Extra
+)

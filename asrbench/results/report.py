@@ -1,0 +1,118 @@
+"""`report.json`: every figure of a run."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from asrbench.results.rows import (
+    AccuracyRow,
+    BandEdges,
+    BatchCurveRow,
+    BatchRow,
+    BeamRow,
+    Interval,
+    Model,
+    RtfRow,
+    SliceRow,
+    StreamingRow,
+)
+
+SCHEMA_VERSION = 1
+
+ALIGNMENT_CONVENTION = (
+    "Alignment delay is mean(T_ref - T_model) over matched word ends, in audio time: negative "
+    "means that the model places words later. It includes no look-ahead, buffering or compute."
+)
+
+
+class SystemInfo(Model):
+    name: str
+    adapter: str
+    options: dict[str, Any]
+    hardware: str
+    remote: bool = False
+    notes: list[str] = Field(default_factory=list)
+    settings: dict[str, Any] = Field(default_factory=dict)
+    """The model, its revision, its dtype and its decoding parameters."""
+    versions: dict[str, str] = Field(default_factory=dict)
+    workers: int = 0
+    load_s: float | None = None
+    """The median over workers, as is `first_call_s`. Neither is in any other figure."""
+    first_call_s: float | None = None
+    setup_ms: float | None = None
+    """The median time to get ready for a call, such as by connecting. It is outside the timer."""
+    round_trip_ms: float | None = None
+    retries: int = 0
+    failures: int = 0
+
+
+class FailedWork(Model):
+    system: str
+    measure: str
+    cause: str
+    message: str
+    clips: list[str]
+    beam_size: int | None
+    chunk_ms: int | None
+    count: int
+
+
+class Difference(Model):
+    """Two systems on the clips that both finished."""
+
+    metric: Literal["rtf", "wer", "cer"]
+    a: str
+    b: str
+    dataset: str
+    band_s: BandEdges | None = None
+    clips: int
+    workers: int | None = None
+    """Pairs of fresh workers behind a speed difference. It takes 3 to call one real."""
+    value: float
+    """For `rtf`, b's time over a's. For an error rate, b's minus a's, in points."""
+    interval: Interval | None
+    better: str | None
+    """The better system's name, or null if the evidence leaves it undecided."""
+
+
+class Drift(Model):
+    """Calls got slower as the run, or each worker, got older."""
+
+    system: str
+    over: Literal["run", "worker"]
+    percent: float
+
+
+class Caution(Model):
+    cause: str
+    next_step: str
+    system: str | None = None
+
+
+class Report(Model):
+    schema_version: int = SCHEMA_VERSION
+    status: Literal["complete", "incomplete"]
+    name: str
+    started: str
+    asrbench_version: str
+    notes: list[str]
+    host: dict[str, Any]
+    schedule: str
+    normalizer: str
+    production_band: BandEdges
+    alignment_convention: str = ALIGNMENT_CONVENTION
+    alignment_reference: str
+    datasets: dict[str, str]
+    """Each dataset's fingerprint."""
+    systems: list[SystemInfo]
+    failures: list[FailedWork]
+    warnings: list[Caution]
+    accuracy: list[AccuracyRow]
+    slices: list[SliceRow]
+    rtf: list[RtfRow]
+    batch: list[BatchRow]
+    batch_curves: list[BatchCurveRow]
+    streaming: list[StreamingRow]
+    beam: list[BeamRow]
+    differences: list[Difference]
+    drift: list[Drift]

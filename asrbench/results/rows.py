@@ -1,0 +1,194 @@
+"""The rows of a report. Error rates are percentages, and intervals are 95% (low, high)."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Interval = tuple[float, float]
+BandEdges = tuple[float, float | None]
+
+NOT_APPLICABLE = "not applicable"
+UNDISCLOSED = "undisclosed"
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+
+
+class Durations(Model):
+    """The lengths of the distinct clips behind a row."""
+
+    clips: int
+    total_s: float
+    min_s: float | None
+    median_s: float | None
+    max_s: float | None
+    band_edges_s: list[float]
+    band_clips: list[int]
+
+
+class Conditions(Model):
+    """The six fields that make a figure portable, then the rest of its settings."""
+
+    boundary: str
+    durations: Durations
+    batch_size: int
+    beam_size: int | Literal["not applicable", "undisclosed"]
+    hardware: str
+    warmup: str
+    stages: list[str]
+    """The stages inside the boundary."""
+    dtype: str | None
+    normalizer: str
+    decoding: dict[str, Any]
+    """Every setting that the adapter reports for these calls."""
+
+
+class Row(Model):
+    system: str
+    conditions: Conditions
+    reasons: dict[str, str] = Field(default_factory=dict)
+    """Why a field is null, by field name. `row` stands for all of the row's figures."""
+
+
+class Scored(Model):
+    """Error counts, pooled over `clips`. Clips without a reference add no words."""
+
+    clips: int = 0
+    errors: int | None = None
+    words: int | None = None
+    wer: float | None = None
+    cer: float | None = None
+
+
+class Spread(Model):
+    """A distribution of delays."""
+
+    n: int = 0
+    median: float | None = None
+    p95: float | None = None
+    p95_rough: bool = True
+    """Too few distinct clips (under 59) stand behind the p95 to bound it."""
+
+
+class AccuracyRow(Row, Scored):
+    dataset: str
+    failed: int = 0
+    leading_metric: Literal["wer", "cer"] = "wer"
+    substitutions: int | None = None
+    deletions: int | None = None
+    insertions: int | None = None
+    wer_interval: Interval | None = None
+    cer_interval: Interval | None = None
+    alignment_delay_ms: float | None = None
+    """mean(T_ref - T_model) over matched word ends: negative means that the model is later."""
+    alignment_words: int = 0
+    retries: int = 0
+    confusions: list[tuple[str | None, str | None, int]] = Field(default_factory=list)
+    """The commonest errors, as (reference word, hypothesis word, count)."""
+
+
+class SliceRow(Row, Scored):
+    slice: str
+    wer_interval: Interval | None = None
+
+
+class RtfRow(Row, Scored):
+    dataset: str
+    band_s: BandEdges
+    n: int = 0
+    """Timed calls: clips times repeats."""
+    median: float | None = None
+    median_interval: Interval | None = None
+    p95: float | None = None
+    p95_interval: Interval | None = None
+    p95_rough: bool = True
+    """Too few distinct clips (under 59) stand behind the p95 to bound it."""
+    wer_interval: Interval | None = None
+    stage_ms: dict[str, float] = Field(default_factory=dict)
+    """Mean time per call of each stage inside the boundary, and of `unmarked` adapter time."""
+
+
+class BatchRow(Row, Scored):
+    batch_size: int
+    mode: Literal["streaming", "offline", "sequential"]
+    """The product that this size describes. A `sequential` engine only loops over a batch."""
+    n: int = 0
+    audio_s_per_s: float | None = None
+    """The median over repeats of audio seconds per wall second."""
+    audio_s_per_s_range: Interval | None = None
+    """The slowest and the fastest repeat."""
+    bucketed: bool = True
+    padding_waste: float | None = None
+    """The percentage of a batch, padded to its longest clip, that is padding."""
+    differs_from_batch_1: int | None = None
+    out_of_memory: bool = False
+    loaded_rss_bytes: int | None = None
+    peak_rss_bytes: int | None = None
+    peak_cuda_bytes: int | None = None
+    peak_nvml_bytes: int | None = None
+    nvml_method: str | None = None
+
+
+class BatchCurveRow(Row):
+    knee: int | None = None
+    """The size after which no doubling gains 20%."""
+    saturates_at: int | None = None
+    """The size that no larger one beats by 5%."""
+    largest_fitting: int | None = None
+    """The memory ceiling, if `find_max` found one."""
+    verdict: str
+
+
+class Live(Scored):
+    """What a listener sees, over a set of streams on one clock."""
+
+    word_delay_ms: Spread = Spread()
+    """From a spoken word's end to its lasting appearance."""
+    word_first_delay_ms: Spread = Spread()
+    """From a spoken word's end to its first appearance."""
+    words_matched: float | None = None
+    """The percentage of timed reference words that the word delays cover."""
+    time_to_first_word_ms: Spread = Spread()
+    """From the start of the audio to the first text."""
+    final_delay_ms: Spread = Spread()
+    """From the end of the audio to the final text."""
+    revised_partials: float | None = None
+    """The percentage of updates that changed words already shown."""
+    compute_rtf: float | None = None
+    wer_interval: Interval | None = None
+
+
+class StreamingRow(Row, Live):
+    dataset: str
+    chunk_ms: int
+    effective_chunk_ms: float | None = None
+    lookahead_ms: float | None = None
+    context_ms: float | None = None
+    method: str | None = None
+    clock: Literal["replay", "paced"] | None = None
+    """The clock of this row's own figures, except `first_token_ms`, which is always paced."""
+    keeps_up: bool | None = None
+    """If false, streaming was stopped early, and its delays grow with a clip's length."""
+    failed: int = 0
+    retries: int = 0
+    first_token_ms: Spread = Spread()
+    paced_chunks: int = 0
+    chunks_without_token: int | None = None
+    endpoint_delay_ms: Spread = Spread()
+    """From the end of speech to the endpoint, under trailing silence."""
+    endpoints_missed: int | None = None
+    alignment_delay_ms: float | None = None
+    """mean(T_ref - T_model) over matched word ends: negative means that the model is later."""
+    paced: Live = Live()
+    """The same figures from the really paced clips, which all systems share."""
+
+
+class BeamRow(Row, Scored):
+    beam_size: int
+    slice: str
+    n: int = 0
+    rtf: float | None = None
+    """The median over calls."""
+    wer_interval: Interval | None = None
+    leading_metric: Literal["wer", "cer"] = "wer"

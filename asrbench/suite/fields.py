@@ -1,0 +1,32 @@
+"""The base class and field types of everything in a suite."""
+
+from typing import Annotated, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+T = TypeVar("T", int, float)
+
+
+class Section(BaseModel):
+    """A mapping in a suite. Unknown keys are errors, and docstrings become the schema's help."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+    )
+
+
+def _ascending(values: list[T]) -> list[T]:
+    if len(set(values)) < len(values):
+        raise ValueError("a value is given twice")
+    return sorted(values)
+
+
+Count = Annotated[int, Field(ge=1)]
+Positive = Annotated[float, Field(gt=0)]
+Name = Annotated[str, Field(min_length=1)]
+Sizes = Annotated[list[Count], Field(min_length=1), AfterValidator(_ascending)]
+Edges = Annotated[list[Positive], AfterValidator(_ascending)]
