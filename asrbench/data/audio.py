@@ -1,0 +1,147 @@
+"""Audio files to mono float32 arrays. `decode` and `resample` run inside the timer."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+
+from asrbench.data.clip import Source
+from asrbench.data.headers import HEAD_BYTES, AudioInfo, BadAudio, mp3_states_length, read_header
+from asrbench.errors import InputError
+
+_FFMPEG_ONLY = (b"ftyp", b"\x1aE\xdf\xa3")  # MP4 and M4A; WebM and Matroska
+_UNKNOWN_FRAMES = 2**62
+_SHORT_CHUNK = re.compile(r"^\s*(?:data|SSND|Data Size)\s*: (\d+) \(should be (\d+)\)", re.M)
+_BLOCK_FRAMES = 1 << 18
+
+
+def to_frames(seconds: float, rate: int) -> int:
+    return round(seconds * rate)
+
+
+def decode(source: Source) -> tuple[np.ndarray, int]:
+    """A source's samples and their rate. A segment reads only its part of the file."""
+    if not source.is_plain:
+        raise ValueError("this source is not a plain file: call materialise() first")
+    try:
+        with _opened(source.path, _head(source.path)[0]) as file:
+            if file is None:
+                from asrbench.data import ffmpeg
+
+                samples, rate = ffmpeg.read(source.path, source.offset_s, source.duration_s)
+            else:
+                rate = file.samplerate
+                start = to_frames(source.offset_s, rate)
+                if start:
+                    file.seek(start)
+                wanted = file.frames - start
+                if source.duration_s is not None:
+                    wanted = to_frames(source.duration_s, rate)
+                samples = file.read(wanted, dtype="float32", always_2d=True)
+                _check_complete(len(samples), wanted, rate)
+        return _mono(samples, source.channel), rate
+    except BadAudio as fault:
+        raise InputError(f"{source.path} {fault}") from None
+
+
+def resample(samples: np.ndarray, rate: int, target: int) -> np.ndarray:
+    return samples if rate == target else soxr.resample(samples, rate, target)
+
+
+def materialise(source: Source, scratch: Path) -> Source:
+    """The same audio as a plain file, written under `scratch` if it is not one already."""
+    if source.is_plain:
+        return source
+    from asrbench.data.derived import write_out
+
+    return write_out(source, scratch)
+
+
+def probe(path: str) -> AudioInfo:
+    """A file's length, rate and channels, from its header where it has one. Raises BadAudio."""
+    head, info = _head(path)
+    if info:
+        return info
+    with _opened(path, head) as file:
+        if file is not None:
+            return AudioInfo(file.frames, file.samplerate, file.channels)
+    from asrbench.data import ffmpeg
+
+    return ffmpeg.measure(path)
+
+
+def verify(path: str) -> None:
+    """Decode a whole file, a block at a time, and raise BadAudio if it is damaged."""
+    with _opened(path, _head(path)[0]) as file:
+        if file is None:
+            return  # probe() had to decode all of it to learn its length
+        frames = 0
+        while len(block := file.read(_BLOCK_FRAMES, dtype="float32")):
+            frames += len(block)
+            if not np.isfinite(block).all():
+                raise BadAudio("holds samples that are not numbers")
+        _check_complete(frames, file.frames, file.samplerate)
+
+
+def _head(path: str) -> tuple[bytes, AudioInfo | None]:
+    try:
+        descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        try:
+            head = os.read(descriptor, HEAD_BYTES)
+            return head, read_header(head, os.lseek(descriptor, 0, os.SEEK_END))
+        finally:
+            os.close(descriptor)
+    except FileNotFoundError:
+        raise BadAudio("does not exist") from None
+    except (OSError, ValueError) as error:
+        raise BadAudio(f"cannot be read: {getattr(error, 'strerror', error)}") from None
+
+
+@contextmanager
+def _opened(path: str, head: bytes) -> Iterator[soundfile.SoundFile | None]:
+    """The file open in libsndfile, or None if it is one for FFmpeg."""
+    try:
+        is_container = head[4:8] in _FFMPEG_ONLY or head[:4] in _FFMPEG_ONLY
+        file = None if is_container else soundfile.SoundFile(os.fsencode(path))
+    except (soundfile.SoundFileError, TypeError):  # TypeError: a headerless .raw file
+        file = None
+    if file is None:
+        yield None
+        return
+    with file:
+        kind = file.format
+        if kind not in ("WAV", "FLAC", "MP3"):
+            _check_log(file.extra_info)
+        guessed = kind == "MP3" and not mp3_states_length(path)
+        try:
+            yield file if 0 < file.frames < _UNKNOWN_FRAMES and not guessed else None
+        except soundfile.SoundFileError as error:
+            raise BadAudio(f"is truncated or damaged ({error})") from None
+
+
+def _check_log(log: str) -> None:
+    """libsndfile opens a truncated Ogg, AIFF or AU file, and says so only in its log."""
+    short = _SHORT_CHUNK.search(log)
+    if "lacks an end-of-stream bit" in log or "Junk after the last page" in log:
+        raise BadAudio("is truncated: its Ogg stream has no last page")
+    if short and int(short[2]) < int(short[1]) < 0x7F00_0000:
+        raise BadAudio("is truncated: it holds less audio than its header promises")
+
+
+def _check_complete(frames: int, wanted: int, rate: int) -> None:
+    if frames < wanted:
+        raise BadAudio(f"is truncated: {frames / rate:.2f} s of {wanted / rate:.2f} s can be read")
+
+
+def _mono(samples: np.ndarray, channel: int | None) -> np.ndarray:
+    channels = samples.shape[1]
+    if channel is None and channels > 1:
+        return samples @ np.full(channels, 1 / channels, dtype=np.float32)
+    if channel and channel >= channels:
+        raise BadAudio(f"has no channel {channel}: it has {channels}, counted from 0")
+    return np.ascontiguousarray(samples[:, channel or 0])

@@ -1,0 +1,47 @@
+"""A clip, and where its audio is."""
+
+from dataclasses import dataclass, field
+
+from asrbench.transcript import Word
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """Where a clip's audio is. Every field is safe to send as JSON."""
+
+    path: str
+    """An audio file; or the Parquet file that embeds it; or the folder that `command` runs in."""
+    offset_s: float = 0.0
+    duration_s: float | None = None
+    """None reads to the end."""
+    channel: int | None = None
+    """None averages the channels."""
+    command: str | None = None
+    embedded: str | None = None
+    """The place in a Parquet file, as `row group:row:column`."""
+    snr_db: float | None = None
+    noise_seed: int = 0
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether `decode` can read this without `materialise`."""
+        return self.command is None and self.embedded is None and self.snr_db is None
+
+    @property
+    def recording(self) -> tuple[str, str | None, str | None]:
+        """Equal for all the segments, channels and noisy copies of one recording."""
+        return self.path, self.command, self.embedded
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    id: str
+    dataset: str
+    source: Source
+    duration_s: float
+    """Measured from the audio, whatever the manifest says."""
+    text: str | None = None
+    """None where there is no reference. An empty string is a reference with no words."""
+    language: str = "en"
+    words: tuple[Word, ...] | None = None
+    columns: dict[str, str] = field(default_factory=dict, hash=False)

@@ -1,0 +1,139 @@
+"""From a suite's dataset entry to checked clips."""
+
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from asrbench.data.bands import DEFAULT_EDGES
+from asrbench.data.clip import Clip
+from asrbench.data.fingerprint import fingerprint
+from asrbench.data.formats.detect import read_rows
+from asrbench.data.inspection import inspect, warn_of_wrong_durations
+from asrbench.data.languages import language_tag
+from asrbench.data.reading import Reading, Row
+from asrbench.data.selection import matching, sample, seeded
+from asrbench.data.spec import DatasetSpec
+from asrbench.data.word_times import attach_word_times
+from asrbench.errors import InputError
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    clips: list[Clip]
+    warnings: list[str] = field(default_factory=list)
+
+    def fingerprint(self) -> str:
+        """A digest of the audio and the references. It reads every audio file."""
+        return fingerprint(self.clips)
+
+
+def load_dataset(
+    spec: DatasetSpec,
+    base_dir: Path,
+    *,
+    language: str = "en",
+    bands: Sequence[float] = DEFAULT_EDGES,
+    seed: int = 0,
+    verify: bool = False,
+) -> Dataset:
+    """Read a dataset, raising one InputError with every problem in it.
+
+    Durations come from the audio's headers. `verify` also decodes the audio of the clips kept.
+    """
+    reading = Reading(spec, base_dir)
+    with _no_garbage_collection():
+        rows = matching(_distinct_rows(reading), reading)
+        rows = _measured_sample(rows, reading, bands, seed, verify)
+        attach_word_times(rows, reading)
+        if not rows and not reading.problems:
+            reading.complain(f"{reading.resolve(spec.path)}: holds no clips")
+        if reading.problems:
+            raise InputError(*dict.fromkeys(reading.problems))
+        warn_of_wrong_durations(rows, reading)
+        _warn_of_missing_references(rows, reading)
+        clips = [_clip(row, spec, language) for row in rows]
+        return Dataset(spec.name, _with_noise(clips, spec.snr_db, seed), reading.warnings)
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Rows hold no cycles, and the collector's passes over them would double the load time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+def _distinct_rows(reading: Reading) -> list[Row]:
+    rows: dict[str, Row] = {}
+    channel = reading.spec.channel
+    try:
+        for row in read_rows(reading):
+            if (first := rows.setdefault(row.id, row)) is not row:
+                reading.complain(f"{row.place}: the id {row.id!r} is repeated from {first.place}")
+            if channel is not None and row.source.channel is None:
+                row.source = replace(row.source, channel=channel)
+    except InputError as error:
+        raise InputError(*reading.problems, *error.problems) from None
+    return list(rows.values())
+
+
+def _measured_sample(
+    rows: list[Row], reading: Reading, bands: Sequence[float], seed: int, verify: bool
+) -> list[Row]:
+    limit = reading.spec.limit
+    if limit is not None and limit < len(rows):
+        # Running every command of a large corpus to keep a few clips would take hours.
+        if all(row.source.command and (row.source.duration_s or row.stated_s) for row in rows):
+            for row in rows:
+                row.duration_s = row.source.duration_s or row.stated_s or 0.0
+        else:
+            rows = inspect(rows, reading, verify=False)
+        rows = sample(rows, limit, bands, seed)
+    return inspect(rows, reading, verify=verify)
+
+
+def _warn_of_missing_references(rows: list[Row], reading: Reading) -> None:
+    missing = [row.place for row in rows if row.text is None]
+    if len(missing) == len(rows):
+        reading.warnings.append(
+            f"dataset {reading.spec.name}: no transcripts, so it measures speed only"
+        )
+    else:
+        reading.warn_of(missing, "no transcript, so the clip is timed but not scored")
+    reading.warn_of(
+        [row.place for row in rows if row.text == ""],
+        "the transcript is empty, so every word recognised counts as an insertion",
+    )
+
+
+def _clip(row: Row, spec: DatasetSpec, language: str) -> Clip:
+    tag = language_tag(row.language or spec.language or language)
+    if row.language:
+        row.columns["language"] = tag
+    return Clip(
+        row.id, spec.name, row.source, row.duration_s, row.text, tag, row.words, row.columns
+    )
+
+
+def _with_noise(clips: list[Clip], ratios: Sequence[float], seed: int) -> list[Clip]:
+    if not ratios:
+        return clips
+    result = [replace(clip, columns={**clip.columns, "snr": "clean"}) for clip in clips]
+    for ratio in ratios:
+        result += [
+            replace(
+                clip,
+                id=f"{clip.id}~snr{ratio:g}",
+                source=replace(clip.source, snr_db=ratio, noise_seed=seeded(seed, clip.id)),
+                columns={**clip.columns, "snr": f"{ratio:g} dB"},
+            )
+            for clip in clips
+        ]
+    return result

@@ -1,0 +1,84 @@
+"""What libsndfile cannot read, through FFmpeg: M4A, WebM, and files that state no length."""
+
+from collections.abc import Iterator
+
+import av
+import numpy as np
+
+from asrbench.data.audio import to_frames
+from asrbench.data.headers import AudioInfo, BadAudio
+
+# Lossy decoders need a run-up after a seek before their output is right.
+_RUN_UP_S = 1.0
+# Containers count an encoder's padding in their duration, and decoders drop it.
+_PADDING_S = 0.2
+# Playlists are formats too, and would have FFmpeg open whatever they name.
+_OPTIONS = {"format_whitelist": "mov,matroska,mp3,aac,ogg,flac,wav,amr,asf,caf,aiff,ac3,wv"}
+
+
+def measure(path: str) -> AudioInfo:
+    frames = rate = channels = 0
+    for _, block, rate in _blocks(path, 0.0):  # noqa: B007
+        frames += len(block)
+        channels = block.shape[1]
+    if not frames:
+        raise BadAudio("holds no audio")
+    return AudioInfo(frames, rate, channels)
+
+
+def read(path: str, offset_s: float, duration_s: float | None) -> tuple[np.ndarray, int]:
+    """Samples as (frames, channels), and their rate."""
+    parts = []
+    for at, block, rate in _blocks(path, offset_s):
+        start = to_frames(offset_s, rate) - at
+        stop = None if duration_s is None else start + to_frames(duration_s, rate)
+        if start < len(block):
+            parts.append(block[max(start, 0) : stop])
+        if stop is not None and stop <= len(block):
+            break
+    if not parts:
+        raise BadAudio(f"holds no audio after {offset_s:g} s")
+    samples = np.concatenate(parts)
+    if duration_s is not None and len(samples) / rate < duration_s - _PADDING_S:
+        raise BadAudio(f"is truncated: it ends before {offset_s + duration_s:g} s")
+    return samples, rate
+
+
+def _blocks(path: str, from_s: float) -> Iterator[tuple[int, np.ndarray, int]]:
+    """(first frame, samples, rate) from a little before `from_s`. At the end, checks the length."""
+    try:
+        with av.open(f"file:{path}", options=_OPTIONS, metadata_errors="ignore") as container:
+            if not container.streams.audio:
+                raise BadAudio("has no audio track")
+            stream = container.streams.audio[0]
+            frames = container.decode(stream)
+            at, rate, origin_s = 0, 1, None
+            if from_s > _RUN_UP_S and (first := next(frames, None)) and stream.time_base:
+                origin_s = first.time
+                container.seek(
+                    int((origin_s + from_s - _RUN_UP_S) / stream.time_base), stream=stream
+                )
+                frames = container.decode(stream)
+            to_float = av.AudioResampler(format="flt")
+            for frame in frames:
+                rate = frame.sample_rate
+                if origin_s is not None:
+                    at, origin_s = to_frames(frame.time - origin_s, rate), None
+                for converted in to_float.resample(frame):
+                    block = converted.to_ndarray().reshape(converted.samples, -1)
+                    yield at, block, rate
+                    at += len(block)
+            promised_s = _promised_s(container, stream)
+            if at / rate < promised_s - _PADDING_S:
+                raise BadAudio(f"is truncated: {at / rate:.2f} s of {promised_s:.2f} s can be read")
+    except (av.FFmpegError, ValueError):
+        raise BadAudio("cannot be decoded: it is damaged, truncated or not audio") from None
+
+
+def _promised_s(container: av.container.InputContainer, stream: av.AudioStream) -> float:
+    """The length that the file states. For other formats FFmpeg only estimates one."""
+    if "mov" in container.format.name and stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    if "matroska" in container.format.name and len(container.streams) == 1:
+        return ((container.duration or 0) - max(container.start_time or 0, 0)) / av.time_base
+    return 0.0

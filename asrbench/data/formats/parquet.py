@@ -1,0 +1,44 @@
+"""Parquet files whose audio column holds the bytes of audio files, or their paths."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from asrbench.data import embedded
+from asrbench.data.reading import Reading, Row, walk
+from asrbench.data.records import Embedded, Records
+from asrbench.errors import InputError
+
+
+def read(path: Path, reading: Reading) -> Iterator[Row]:
+    files = [f for f in walk(path) if f.suffix.lower() == ".parquet"] if path.is_dir() else [path]
+    for file in files:
+        name = file.relative_to(path).with_suffix("").as_posix() if path.is_dir() else file.stem
+        reader = Records(file, reading)
+        for row in reader.rows(enumerate(_records(file, name, reader), 1)):
+            # Hugging Face names its shards `test-00000-of-00002.parquet`.
+            if "-of-" in file.stem:
+                row.columns.setdefault("split", file.stem.partition("-")[0])
+            yield row
+
+
+def _records(path: Path, name: str, reader: Records) -> Iterator[dict[str, Any]]:
+    try:
+        with embedded.open_parquet(str(path)) as file:
+            names = tuple(file.schema_arrow.names)
+            column = reader.layout(names)[0].get("audio")
+            if column is None:
+                raise InputError(
+                    f"{path}: no audio column among {', '.join(names)}. "
+                    "Name it: `columns: {audio: NAME}`"
+                )
+            count = 0
+            for group in range(file.num_row_groups):
+                for index, record in enumerate(embedded.records(file, group)):
+                    count += 1
+                    if embedded.content_of(record[column]) is not None:
+                        place = embedded.place_of(group, index, column)
+                        record[column] = Embedded(f"{name}/{count}", place)
+                    yield record
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: not a readable Parquet file ({error})") from None

@@ -1,0 +1,92 @@
+"""The lengths that audio headers promise.
+
+libsndfile trims a promise to what a file holds, which hides truncation, and opening a file with
+it costs several times what a 100,000-row manifest can afford.
+"""
+
+import re
+import struct
+from typing import NamedTuple
+
+HEAD_BYTES = 4096
+# A program that writes to a pipe cannot go back to fill in the size, and leaves one of these.
+_UNKNOWN_SIZES = {0, 0x7FFF_FFFF, 0xFFFF_FFFF, 0x8000_0000}
+_SOX_UNKNOWN = range(0x7FFF_E000, 0x7FFF_F001)
+_FIXED_WIDTH = {1, 3, 6, 7}  # PCM, float, A-law, mu-law
+
+
+class AudioInfo(NamedTuple):
+    frames: int
+    rate: int
+    channels: int
+
+    @property
+    def duration_s(self) -> float:
+        return self.frames / self.rate
+
+
+class BadAudio(Exception):
+    """Why some audio cannot be used, worded to follow the file's name."""
+
+
+def read_header(head: bytes, size: int) -> AudioInfo | None:
+    """What the first bytes of a file say, or None where it takes a decoder to tell."""
+    if not size:
+        raise BadAudio("is empty (0 bytes)")
+    try:
+        if head[:4] == b"RIFF" and head[8:12] == b"WAVE":
+            return _wav(head, size)
+        if head[:4] == b"fLaC":
+            (bits,) = struct.unpack_from(">Q", head, 18)
+            frames, rate = bits & (1 << 36) - 1, bits >> 44
+            return AudioInfo(frames, rate, (bits >> 41 & 7) + 1) if frames and rate else None
+    except struct.error:
+        raise BadAudio("is truncated inside its header") from None
+    if head[:7] == b"NIST_1A":
+        _check_sphere(head, size)
+    return None
+
+
+def _wav(head: bytes, size: int) -> AudioInfo | None:
+    at = 12
+    coding = channels = rate = width = bits = 0
+    while at + 32 <= HEAD_BYTES:
+        name, length = struct.unpack_from("<4sI", head, at)
+        at += 8
+        if name == b"fmt ":
+            coding, channels, rate, _, width, bits = struct.unpack_from("<HHIIHH", head, at)
+        elif name == b"data":
+            if length in _UNKNOWN_SIZES or length in _SOX_UNKNOWN:
+                return None
+            _check_size(length, size - at)
+            if coding in _FIXED_WIDTH and rate and 0 < width * 8 == channels * bits:
+                return AudioInfo(length // width, rate, channels)
+            return None
+        at += length + length % 2
+    return None
+
+
+def _check_sphere(head: bytes, size: int) -> None:
+    if b"shorten" in head[:1024]:
+        raise BadAudio("is SPHERE compressed with shorten; convert it with sph2pipe")
+    fields = dict(re.findall(rb"(\w+) -(?:i|s\d) (\d+)\s", head[:1024]))
+    promised = int(fields.get(b"sample_count", 0)) * int(fields.get(b"sample_n_bytes", 1))
+    _check_size(promised * int(fields.get(b"channel_count", 1)), size - 1024)
+
+
+def _check_size(promised: int, held: int) -> None:
+    if held < promised:
+        raise BadAudio(
+            f"is truncated: its header promises {promised:,} bytes of audio "
+            f"and it holds {max(held, 0):,}"
+        )
+
+
+def mp3_states_length(path: str) -> bool:
+    """Whether an MP3 has a Xing header. Without one libsndfile guesses, and stops at its guess."""
+    with open(path, "rb") as file:  # noqa: PTH123
+        tag = file.read(10)
+        skip = sum(byte << 7 * place for place, byte in enumerate(reversed(tag[6:])))
+        file.seek(skip + 10 if tag[:3] == b"ID3" else 0)
+        first = file.read(48)
+    return b"Xing" in first or b"Info" in first

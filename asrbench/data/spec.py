@@ -1,0 +1,49 @@
+"""One entry of a suite's `datasets:`."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+Format = Literal[
+    "jsonl",
+    "librispeech",
+    "kaldi",
+    "lhotse",
+    "commonvoice",
+    "csv",
+    "audiofolder",
+    "parquet",
+    "sphinx",
+    "folder",
+]
+Role = Literal[
+    "audio", "text", "id", "speaker", "language", "offset", "duration", "end", "channel", "words"
+]
+Text = Annotated[str, Field(min_length=1)]
+
+
+class DatasetSpec(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    name: Text
+    path: Text
+    format: Format | None = None
+    language: Text | None = None
+    limit: int | None = Field(None, gt=0, strict=True)
+    include: Text | None = Field(None, description="Keep the clips whose id matches this pattern")
+    where: dict[str, str | list[str]] = Field({}, description="Keep the clips with these values")
+    channel: int | None = Field(None, ge=0, strict=True, description="From 0; default: downmix")
+    columns: dict[Role, str | None] = Field({}, description="The manifest's column for each role")
+    audio_root: Text | None = Field(None, description="Where relative audio paths start")
+    word_times: Text | None = Field(None, description="A CTM file, or a folder of TextGrids")
+    snr_db: list[Annotated[float, Field(ge=-30, le=100, strict=True)]] = Field(
+        [], description="Add a noisy copy of each clip at each of these ratios"
+    )
+    allow_commands: bool = Field(False, description="Run the shell commands in the manifest")
+
+    @field_validator("snr_db")
+    @classmethod
+    def _distinct(cls, ratios: list[float]) -> list[float]:
+        if len({f"{ratio:g}" for ratio in ratios}) < len(ratios):
+            raise ValueError("a ratio is given twice")
+        return ratios

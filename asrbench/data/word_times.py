@@ -1,0 +1,153 @@
+"""Reference word times from CTM files and Praat TextGrids."""
+
+import re
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from pathlib import Path
+
+from asrbench.data.reading import Reading, Row, walk
+from asrbench.data.text import lines, seconds
+from asrbench.errors import InputError
+from asrbench.transcript import Word
+
+_NOT_A_WORD = re.compile(r"|sil|sp|spn|!sil|<.*>|\[.*\]|\{.*\}|\+\+.*\+\+", re.I)
+_OVERSHOOT_S = 0.25
+
+Tracks = dict[str, list[Word]]
+"""A recording's words, by CTM channel or TextGrid tier, in order of time."""
+
+
+def is_spoken(label: str) -> bool:
+    """False for the labels that aligners give to silence and noise."""
+    return not _NOT_A_WORD.fullmatch(label.strip())
+
+
+def attach_word_times(rows: list[Row], reading: Reading) -> None:
+    """Give rows the words of the dataset's `word_times`, and check everyone's times."""
+    if reading.spec.word_times is not None and rows:
+        try:
+            _attach(reading.resolve(reading.spec.word_times), rows, reading)
+        except InputError as error:
+            reading.problems += error.problems
+    for row in rows:
+        for word in row.words or ():
+            if not -_OVERSHOOT_S <= word.start <= word.end <= row.duration_s + _OVERSHOOT_S:
+                reading.complain(
+                    f"{row.place}: the word {word.word!r}, from {word.start:g} to {word.end:g}, "
+                    f"does not fit a clip of {row.duration_s:g} s. Word times are seconds "
+                    "from the start of the clip"
+                )
+                break
+
+
+def _attach(path: Path, rows: list[Row], reading: Reading) -> None:
+    grids: dict[str, Path] = {}
+    recordings: dict[str, Tracks] = {}
+    if path.is_dir():
+        files = [file for file in walk(path) if file.suffix.lower() == ".textgrid"]
+        stems = Counter(file.stem for file in files)
+        grids = {file.stem: file for file in files if stems[file.stem] == 1}
+        grids |= {file.relative_to(path).with_suffix("").as_posix(): file for file in files}
+    elif path.suffix.lower() == ".textgrid":
+        grids = {path.stem: path}
+    else:
+        recordings = read_ctm(path, reading)
+    # `a/7.wav` and `b/7.wav` must not both take the words of `7`.
+    namesakes = Counter(Path(file).stem for file in {row.source.path for row in rows})
+    for row in rows:
+        stem = Path(row.source.path).stem
+        of_recording = [row.recording, stem if namesakes[stem] == 1 else None]
+        names = [row.id, row.id.rpartition(".")[0], *of_recording]
+        if name := next((name for name in names if name in recordings or name in grids), None):
+            if name not in recordings:
+                recordings[name] = read_textgrid(grids[name])
+            if words := _track(recordings[name], row, name):
+                row.words = _cut(words, row) if name in of_recording else tuple(words)
+    missing = [row.place for row in rows if row.words is None and row.text != ""]
+    if len(missing) == len(rows):
+        reading.complain(f"{path}: has word times for none of the clips, such as {rows[0].id!r}")
+    else:
+        reading.warn_of(missing, f"no word times in {path}")
+
+
+def _track(tracks: Tracks, row: Row, name: str) -> list[Word]:
+    channel = row.source.channel
+    if len(tracks) > 1 and row.columns.get("speaker") in tracks:
+        return tracks[row.columns["speaker"]]
+    if len(tracks) == 1 or channel is None:
+        return merged(tracks)
+    first = 0 if "0" in tracks else 1
+    for label in (str(channel + first), chr(ord("A") + channel)):
+        if label in tracks:
+            return tracks[label]
+    raise InputError(
+        f"{row.place}: none of the tracks of {name} ({', '.join(tracks)}) is named for this "
+        "clip's speaker or channel"
+    )
+
+
+def merged(tracks: Tracks) -> list[Word]:
+    if len(tracks) == 1:
+        return next(iter(tracks.values()))
+    return sorted((word for words in tracks.values() for word in words), key=_middle)
+
+
+def _middle(word: Word) -> float:
+    return (word.start + word.end) / 2
+
+
+def _cut(words: list[Word], row: Row) -> tuple[Word, ...] | None:
+    """A recording's words whose middles lie in a segment, timed from the segment's start."""
+    offset, length = row.source.offset_s, row.duration_s
+    if not offset and row.source.duration_s is None:
+        return tuple(words)
+    first, last = (bisect_left(words, edge, key=_middle) for edge in (offset, offset + length))
+    cut = tuple(
+        Word(word, round(max(start - offset, 0.0), 6), round(min(end - offset, length), 6))
+        for word, start, end in words[first:last]
+    )
+    return cut or None
+
+
+def read_ctm(path: Path, reading: Reading) -> dict[str, Tracks]:
+    recordings: dict[str, Tracks] = defaultdict(lambda: defaultdict(list))
+    for number, line in lines(path):
+        if line.startswith((";;", "#")):
+            continue
+        fields = line.split()
+        try:
+            if len(fields) < 5:
+                raise ValueError("expected `recording channel start duration word`")
+            name, channel, _, _, word = fields[:5]
+            start = seconds(fields[2], "start")
+            end = round(start + seconds(fields[3], "duration"), 6)
+        except ValueError as error:
+            reading.complain(f"{path}:{number}: {error}")
+            continue
+        if is_spoken(word):
+            recordings[name][channel.upper()].append(Word(word, start, end))
+    return {
+        name: {channel: sorted(words, key=_middle) for channel, words in tracks.items()}
+        for name, tracks in recordings.items()
+    }
+
+
+def read_textgrid(path: Path) -> Tracks:
+    """The word tiers, by speaker: those named `words` or `SPEAKER - words`."""
+    from praatio import textgrid
+
+    try:
+        grid = textgrid.openTextgrid(str(path), False, "silence", "rename")
+    except Exception as error:  # praatio's parser fails with whatever it stumbles on
+        raise InputError(f"{path}: not a readable TextGrid in UTF-8 or UTF-16 ({error})") from None
+    tracks = {
+        named[1]: [
+            Word(label, start, end) for start, end, label in tier.entries if is_spoken(label)
+        ]
+        for tier in grid.tiers
+        if isinstance(tier, textgrid.IntervalTier)
+        and (named := re.fullmatch(r"(.*?)[\s_-]*words?", tier.name.strip(), re.I))
+    }
+    if not tracks:
+        raise InputError(f"{path}: no tier is called 'words'. It has: {', '.join(grid.tierNames)}")
+    return tracks

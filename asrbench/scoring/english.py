@@ -1,0 +1,77 @@
+"""Whisper's English normaliser, called only for the stretches of text that need it.
+
+Most words pass through it unchanged but for their spelling, whatever stands around them. Such
+a plain word also shields its neighbours from each other. So a text is cut at its plain words,
+and the library sees only what lies between (numbers, contractions, titles, symbols), with a
+stand-in for the plain word on either side. Those stretches repeat, and are normalised once.
+"""
+
+import re
+from functools import cache
+
+from whisper_normalizer.english import EnglishTextNormalizer
+
+# The package adds these to OpenAI's rules. With them "the cause" would equal "the because".
+_NOT_OPENAIS = (r"\bkinda\b", r"\bsorta\b", r"\bdunno\b", r"\bcause\b")
+_STAND_IN = "qq"
+_PLAIN = re.compile(r"([a-z]+)[,.?!;:]?")
+# Brackets reach across words, and an apostrophe after a space or a filler joins two.
+_REACHES_FAR = re.compile(r"[<\[(]|'(?:(?<![a-z0-9]')|(?<=[hmu][hm]'))")
+
+
+@cache
+def library() -> EnglishTextNormalizer:
+    normalizer = EnglishTextNormalizer()
+    for pattern in _NOT_OPENAIS:
+        normalizer.replacers.pop(pattern, None)
+    return normalizer
+
+
+@cache
+def _words_in_rules() -> frozenset[str]:
+    rules = " ".join([library().ignore_patterns, *library().replacers]).replace(r"\b", " ")
+    numbers = library().standardize_numbers.words
+    return frozenset({*re.findall("[a-z]+", rules), *numbers, "and", "a", "half"})
+
+
+class _Spellings(dict[str, str | None]):
+    """A plain word's normal form, and None for any other token."""
+
+    def __missing__(self, token: str) -> str | None:
+        spelling = None
+        if (match := _PLAIN.fullmatch(token)) and match[1] not in _words_in_rules():
+            spelling = library().standardize_spellings(match[1])
+        self[token] = spelling
+        return spelling
+
+
+_spellings = _Spellings()
+
+Stretch = tuple[bool, str, bool]
+"""Text for the library, and whether a plain word comes before it and after it."""
+
+
+def split(text: str) -> list[str | Stretch]:
+    """A text as finished words and the stretches between them."""
+    text = text.lower()
+    if _REACHES_FAR.search(text):
+        return [(False, text, False)]
+    parts: list[str | Stretch] = []
+    pending: list[str] = []
+    for token in text.split():
+        if (spelling := _spellings[token]) is None:
+            pending.append(token)
+            continue
+        if pending:
+            parts.append((bool(parts), " ".join(pending), True))
+            pending = []
+        parts.append(spelling)
+    if pending:
+        parts.append((bool(parts), " ".join(pending), False))
+    return parts
+
+
+def finish(stretch: Stretch) -> str:
+    before, text, after = stretch
+    words = library()(f"{_STAND_IN} " * before + text + f" {_STAND_IN}" * after).split()
+    return " ".join(words[before : len(words) - after])
