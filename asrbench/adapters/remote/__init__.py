@@ -1,0 +1,1 @@
+"""Adapters for recognisers that run in a server, one module per protocol."""

@@ -1,0 +1,111 @@
+"""AssemblyAI's streaming API, version 3."""
+
+import json
+import math
+import time
+from typing import Any
+
+from pydantic import Field, NonNegativeInt
+
+from asrbench.adapters.base import Audio, Decoding
+from asrbench.adapters.pcm import pcm16
+from asrbench.adapters.remote.answers import parse, text_of, timed_words
+from asrbench.adapters.remote.base import RemoteOptions
+from asrbench.adapters.remote.live import LIVE_NOTE, Live
+from asrbench.adapters.remote.session import Link, Session, Update
+from asrbench.adapters.remote.websocket import WebSocket, expect, server_error
+from asrbench.transcript import Transcript
+
+_BYTES_PER_S = 2 * 16_000
+_SHORTEST_FRAME = _BYTES_PER_S // 20
+_LONGEST_FRAME = _BYTES_PER_S
+
+
+class AssemblyAI(Live):
+    """Live streams to AssemblyAI."""
+
+    class Options(RemoteOptions):
+        model: str = "universal-streaming-english"
+        min_turn_silence_ms: NonNegativeInt = 400
+        max_turn_silence_ms: NonNegativeInt = 1280
+        params: dict[str, Any] = Field(default_factory=dict)
+
+    default_url = "wss://streaming.assemblyai.com/v3"
+    default_key_env = "ASSEMBLYAI_API_KEY"
+    key_prefix = ""
+    word_times = True
+    notes = (
+        LIVE_NOTE,
+        "Partial text includes the unsettled last word, and an answer is taken to cover the "
+        "audio up to that word's end.",
+    )
+
+    def connect(self, decoding: Decoding) -> Link:
+        settings = self.settings
+        query = {
+            "speech_model": settings.model,
+            "sample_rate": self.sample_rate,
+            "encoding": "pcm_s16le",
+            "min_turn_silence": settings.min_turn_silence_ms,
+            "max_turn_silence": settings.max_turn_silence_ms,
+            **{k: json.dumps(v) if isinstance(v, list) else v for k, v in settings.params.items()},
+        }
+        return WebSocket(self, self.endpoint.target("/v3", "/ws", query))
+
+    def begin(self, link: Link, decoding: Decoding) -> Session:
+        expect(link, "Begin", self.settings.timeout_s)
+        return _Session(link)
+
+    def describe(self, decoding: Decoding) -> dict[str, Any]:
+        described = super().describe(decoding)
+        if decoding.chunk_ms and decoding.chunk_ms < 50:
+            described["effective_chunk_ms"] = math.ceil(50 / decoding.chunk_ms) * decoding.chunk_ms
+        return described
+
+
+class _Session(Session):
+    """The server takes frames of 50 to 1000 ms, no faster than real time."""
+
+    def __init__(self, link: Link) -> None:
+        super().__init__(link)
+        self._held = b""
+        self._sent = 0
+        self._began_at = time.monotonic()
+
+    def send_audio(self, chunk: Audio) -> None:
+        self._held += pcm16(chunk)
+        while len(self._held) >= _SHORTEST_FRAME:
+            # Splitting a long chunk must not leave a piece that is too short to send.
+            whole = len(self._held) <= _LONGEST_FRAME
+            self._send(len(self._held) if whole else _LONGEST_FRAME // 2)
+
+    def send_end(self) -> None:
+        if self._held:
+            self._held = self._held.ljust(_SHORTEST_FRAME, b"\0")
+            self._send(_SHORTEST_FRAME)
+        self.link.send('{"type":"Terminate"}')
+
+    def _send(self, size: int) -> None:
+        # Paced chunks never wait here.
+        if (early_s := self._began_at + self._sent / _BYTES_PER_S - time.monotonic()) > 0:
+            time.sleep(early_s)
+        frame, self._held = self._held[:size], self._held[size:]
+        self.link.send(frame)
+        self._sent += size
+
+    def read(self, message: str | bytes) -> Update | None:
+        answer = parse(message)
+        if answer.get("error") or answer["type"] == "Error":
+            raise server_error(message)
+        if answer["type"] == "Termination":
+            self.done = self.ending
+        return self._turn(answer) if answer["type"] == "Turn" else None
+
+    def _turn(self, answer: dict[str, Any]) -> Update | None:
+        words = timed_words(answer["words"], "text", 1000)
+        ended = bool(answer["end_of_turn"])
+        text = text_of(answer["transcript"])
+        if words and not ended:
+            text = " ".join(word.word for word in words)
+        self.segments[answer["turn_order"]] = Transcript(text, words)
+        return Update(words[-1].end if words else None, ended) if text else None

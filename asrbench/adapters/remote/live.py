@@ -1,0 +1,156 @@
+"""Run a live session: send in the calling thread, and receive in another."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from threading import Thread
+
+from asrbench.adapters.base import Audio, Decoding, Emit
+from asrbench.adapters.remote.answers import reading
+from asrbench.adapters.remote.base import Remote
+from asrbench.adapters.remote.session import Closed, Link, Session
+from asrbench.transcript import Transcript
+
+LIVE_NOTE = (
+    "Streams are paced in real time. Encoding, the network and the server are inside every "
+    "delay; each stream has a new connection, whose set-up is timed apart."
+)
+WORD_DELAY_NOTE = (
+    "Its answers carry no audio position, so it has word delay but no first-token delay."
+)
+
+
+class Live(Remote):
+    notes: Sequence[str] = (LIVE_NOTE,)
+    _session: Session | None = None
+    _closer: Thread | None = None
+
+    def connect(self, decoding: Decoding) -> Link:
+        raise NotImplementedError
+
+    def begin(self, link: Link, decoding: Decoding) -> Session:
+        """Make the protocol's greeting, and return once the server is ready for audio."""
+        raise NotImplementedError
+
+    def prepare(self, decoding: Decoding) -> None:
+        self._discard_prepared()
+        self._session = self._open(decoding)
+
+    def stream(self, chunks: Iterator[Audio], emit: Emit, decoding: Decoding) -> Transcript:
+        session, self._session = self._session or self._open(decoding), None
+        try:
+            with self.network():
+                _Exchange(session, emit, self.settings.timeout_s).run(chunks)
+        finally:
+            # The closing handshake takes a round trip that nobody who reads the text waits for.
+            self._closer = Thread(target=session.link.close, daemon=True)
+            self._closer.start()
+        return Transcript(session.text(), session.words() if self.word_times else None)
+
+    def close(self) -> None:
+        self._discard_prepared()
+        if self._closer:
+            self._closer.join()
+        super().close()
+
+    def _open(self, decoding: Decoding) -> Session:
+        with self.network():
+            link = self.connect(decoding)
+            try:
+                return self.begin(link, decoding)
+            except BaseException:
+                link.abort()
+                link.close()
+                raise
+
+    def _discard_prepared(self) -> None:
+        if session := self._session:
+            self._session = None
+            with suppress(Closed, OSError):
+                session.send_end()  # A session that is left open can be billed.
+            session.link.close()
+
+
+class LiveServer(Live):
+    """A live protocol without a speed limit, so that it can take a whole clip as well."""
+
+    notes: Sequence[str] = (
+        LIVE_NOTE,
+        "A file is sent as fast as the server takes it. Encoding, the upload and the answer are "
+        "inside the timer.",
+    )
+
+    def transcribe(self, audio: Sequence[Audio], decoding: Decoding) -> Iterable[Transcript]:
+        step = self.sample_rate // 2
+        return [
+            self.stream(
+                (clip[start : start + step] for start in range(0, len(clip), step)),
+                lambda text, *, heard_s=None, final=False: None,
+                decoding,
+            )
+            for clip in audio
+        ]
+
+
+class _Exchange:
+    def __init__(self, session: Session, emit: Emit, timeout_s: float) -> None:
+        self.session = session
+        self.emit = emit
+        self.timeout_s = timeout_s
+        self.progress_at = time.monotonic()
+        self.error: Exception | None = None
+
+    def run(self, chunks: Iterator[Audio]) -> None:
+        receiver = Thread(target=self._receive, daemon=True)
+        receiver.start()
+        try:
+            self._send(chunks)
+        except BaseException:
+            self.session.link.abort()
+            raise
+        finally:
+            receiver.join()
+        if self.error:
+            raise self.error
+
+    def _send(self, chunks: Iterator[Audio]) -> None:
+        session = self.session
+        # If the connection breaks, the receiver learns why, or that the answer was complete.
+        with suppress(Closed):
+            for chunk in chunks:
+                if self.error:
+                    return
+                if len(chunk) and not session.done:
+                    session.send_audio(chunk)
+                self.progress_at = time.monotonic()
+            if not session.done:
+                session.ending = True
+                session.send_end()
+
+    def _receive(self) -> None:
+        try:
+            while not self.session.done:
+                self._take_one()
+        except Exception as error:
+            self.error = error
+            self.session.link.abort()
+
+    def _take_one(self) -> None:
+        session = self.session
+        patience_s = self.progress_at + self.timeout_s - time.monotonic()
+        if patience_s <= 0:
+            raise TimeoutError
+        try:
+            message = session.link.receive(patience_s)
+        except TimeoutError:
+            return
+        except Closed as error:
+            session.closed(error)
+            return
+        with reading(message):
+            update = session.read(message)
+        if update is not None:
+            self.progress_at = time.monotonic()
+            # A flush that closing the stream forced is not an endpoint: no live call gets one.
+            final = update.endpoint and not session.ending
+            self.emit(session.text(), heard_s=update.heard_s, final=final)

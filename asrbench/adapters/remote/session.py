@@ -1,0 +1,74 @@
+"""One utterance of a live protocol: what to send, and what the answers add up to."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from asrbench.adapters.base import Audio
+from asrbench.adapters.pcm import pcm16
+from asrbench.adapters.remote.answers import ServiceError
+from asrbench.transcript import Transcript, Word
+
+
+class Closed(ServiceError):
+    """The server ended the connection. `code` is its WebSocket close code, if it sent one."""
+
+    def __init__(self, message: str, code: int | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Link(Protocol):
+    """A two-way connection. One thread may send while another receives."""
+
+    def send(self, message: Any) -> None: ...
+
+    def receive(self, timeout_s: float) -> Any:
+        """Return the next message, or raise TimeoutError or Closed."""
+
+    def abort(self) -> None:
+        """Break the connection at once, waking any thread that waits on it."""
+
+    def close(self) -> None: ...
+
+
+class Update(NamedTuple):
+    """An answer that changed or confirmed the text."""
+
+    #: The audio position that it covers, if the protocol gives one.
+    heard_s: float | None = None
+    #: The server says that the speaker has finished.
+    endpoint: bool = False
+
+
+class Session:
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        #: The client has begun to end the stream, so what follows may be a forced flush.
+        self.ending = False
+        #: The server has said all that it will.
+        self.done = False
+        #: The latest version of each segment, in spoken order.
+        self.segments: dict[Hashable, Transcript] = {}
+
+    def send_audio(self, chunk: Audio) -> None:
+        self.link.send(pcm16(chunk))
+
+    def send_end(self) -> None:
+        raise NotImplementedError
+
+    def read(self, message: Any) -> Update | None:
+        """Take in one message from the server."""
+        raise NotImplementedError
+
+    def closed(self, error: Closed) -> None:
+        """Take in a close that came before `done`. Half a transcript is never a result."""
+        raise error
+
+    def parts(self) -> Sequence[Transcript]:
+        return list(self.segments.values())
+
+    def text(self) -> str:
+        return " ".join(part.text for part in self.parts() if part.text)
+
+    def words(self) -> list[Word]:
+        return [word for part in self.parts() for word in part.words or ()]
