@@ -1,0 +1,80 @@
+"""Figures as text, with no more digits than the measurement supports."""
+
+from collections.abc import Callable
+
+from asrbench.results.rows import Interval, Spread
+
+MISSING = "n/a"
+ROUGH = "*"
+
+
+def significant(value: float | None, digits: int = 2) -> str:
+    """So many significant digits, and never an exponent."""
+    if value is None:
+        return MISSING
+    if value == 0:
+        return "0"
+    rounded = f"{value:.{digits - 1}e}"
+    decimals = digits - 1 - int(rounded.partition("e")[2])
+    return f"{float(rounded):,.{max(decimals, 0)}f}"
+
+
+def with_interval(value: float | None, interval: Interval | None, show: Callable) -> str:
+    if value is None or interval is None:
+        return show(value)
+    low, high = map(show, interval)
+    return f"{show(value)} ({low}{' to ' if interval[0] < 0 else '-'}{high})"
+
+
+def timing(value: float | None, interval: Interval | None = None) -> str:
+    """Two digits, or three where the interval is within 2% either way."""
+    tight = value and interval and interval[1] - interval[0] < 0.04 * value
+    return with_interval(value, interval, lambda x: significant(x, 3 if tight else 2))
+
+
+def rate(value: float | None, words: int | None, interval: Interval | None = None) -> str:
+    """An error rate. It has no decimal that a single word would change by five or more."""
+    decimals = 0 if (words or 0) <= 200 else 1 if (words or 0) <= 20_000 else 2
+    return with_interval(value, interval, lambda x: fixed(x, decimals))
+
+
+def fixed(value: float | None, decimals: int = 0) -> str:
+    return MISSING if value is None else f"{value:z,.{decimals}f}"
+
+
+def ms(value: float | None) -> str:
+    """Whole milliseconds up to three digits, and two digits below 10 ms."""
+    if value is None or abs(value) < 10:
+        return significant(value)
+    return fixed(value) if abs(value) < 1000 else significant(value, 3)
+
+
+def word_ms(value: float | None, interval: Interval | None = None) -> str:
+    """A delay from a word's end, which is known to 10 ms at best."""
+    return with_interval(value, interval, lambda x: fixed(x if x is None else round(x, -1)))
+
+
+def p95(text: str, rough: bool) -> str:
+    return text + ROUGH if rough and text != MISSING else text
+
+
+def spread(delays: Spread, show: Callable = ms) -> str:
+    """Median / p95."""
+    if delays.median is None:
+        return MISSING
+    return f"{show(delays.median)} / {p95(show(delays.p95), delays.p95_rough)}"
+
+
+def mib(size_bytes: int | None) -> str:
+    return fixed(None if size_bytes is None else size_bytes / 2**20)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: list[str], most: int = 4) -> str:
+    """`a, b and c`, cut short if there are many."""
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
