@@ -1,0 +1,1 @@
+"""Verdicts: the paired gate, budgets, and the comparison of stored runs."""

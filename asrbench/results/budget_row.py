@@ -1,0 +1,32 @@
+"""A budget, checked against one row of a report."""
+
+from typing import Literal
+
+from asrbench.results.rows import Model
+from asrbench.suite.quantities import Unit, show_amount
+
+BudgetStatus = Literal["met", "missed", "skipped", "unmeasured", "unmatched"]
+
+
+class BudgetRow(Model):
+    system: str | None
+    metric: str
+    where: str
+    """The row's dataset, band, chunk size and so on, in words."""
+    unit: Unit
+    max: float | None = None
+    min: float | None = None
+    value: float | None = None
+    status: BudgetStatus
+    """`skipped`: a budget for every system does not apply to this one. `unmeasured`: the run
+    failed before it had the figure. `unmatched`: the suite never produces the figure."""
+    reason: str | None = None
+
+    @property
+    def limit_text(self) -> str:
+        limits = ((">=", self.min), ("<=", self.max))
+        return ", ".join(f"{s} {show_amount(v, self.unit)}" for s, v in limits if v is not None)
+
+    @property
+    def value_text(self) -> str:
+        return "-" if self.value is None else show_amount(self.value, self.unit)
