@@ -1,0 +1,113 @@
+"""The elastic streaming transducer and its baselines: packaged checkpoints, or the user's own."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, PositiveInt
+
+from asrbench import elastic
+from asrbench.adapters.base import Adapter, Audio, Decoding, Emit
+from asrbench.errors import InputError
+from asrbench.stages import ADAPTER_STAGES
+from asrbench.transcript import Transcript
+
+PACKAGED = Path(elastic.__file__).with_name("checkpoints")
+SMALL_VOCABULARY = (
+    "The packaged elastic models know only the words of AN4 and of the synthetic queries, and are "
+    "on their home ground there, so their WER says nothing against a general engine."
+)
+
+
+def find_checkpoint(name: str, base_dir: Path) -> Path:
+    packaged = {path.stem: path for path in sorted(PACKAGED.glob("*.safetensors"))}
+    path = packaged.get(name) or base_dir / Path(name).expanduser()
+    if path.is_dir():
+        path /= "model.safetensors"
+    if not path.is_file():
+        raise InputError(
+            f"checkpoint: there is no file {path}. Give the path of one that `asrbench train` "
+            f"wrote, or one of: {', '.join(packaged)}"
+        )
+    return path
+
+
+class Elastic(Adapter):
+    """A small streaming Conformer transducer whose one checkpoint serves any chunk width."""
+
+    class Options(BaseModel):
+        model_config = ConfigDict(extra="forbid")
+
+        #: A packaged checkpoint's name, or the path of a checkpoint or of its training folder.
+        checkpoint: str = "elastic"
+        #: The chunk width outside streaming. The default is the widest that was trained.
+        offline_chunk_ms: PositiveInt | None = None
+
+    stages = ADAPTER_STAGES
+    beams = True
+    batches = True
+    word_times = True
+    requires = ("torch", "torchaudio", "safetensors")
+    extra = "elastic"
+
+    def load(self) -> None:
+        import torch
+
+        from asrbench.elastic import checkpoint, recognizer
+
+        if self.threads:
+            torch.set_num_threads(self.threads)
+        self.path = find_checkpoint(self.settings.checkpoint, self.base_dir)
+        self.model = checkpoint.load(self.path)[0].to(self.device)
+        self.revision = hashlib.sha256(self.path.read_bytes()).hexdigest()[:12]
+        self.recognizer = recognizer
+        self.offline_ms = self.settings.offline_chunk_ms or self.model.config.offline_chunk_ms
+        self.lookahead_ms = self.model.config.lookahead_ms
+        self.notes = (SMALL_VOCABULARY,) if self.path.parent == PACKAGED else ()
+
+    def transcribe(self, audio: Sequence[Audio], decoding: Decoding) -> list[Transcript]:
+        return self.recognizer.transcribe(
+            self.model, audio, self.offline_ms, decoding.beam_size, self.stage
+        )
+
+    def stream(self, chunks: Iterator[Audio], emit: Emit, decoding: Decoding) -> Transcript:
+        chunk_ms = decoding.chunk_ms or self.model.config.chunk_ms[0]
+        stream = self.recognizer.Stream(self.model, chunk_ms, decoding.beam_size)
+        for chunk in chunks:
+            emit(stream.feed(chunk))
+        return stream.finish()
+
+    def describe(self, decoding: Decoding) -> dict[str, Any]:
+        config = self.model.config
+        low, high = config.chunk_ms
+        settings = {
+            "model": self.settings.checkpoint,
+            "revision": self.revision,
+            "dtype": "float32",
+            "search": "greedy" if decoding.beam_size == 1 else "beam",
+            "max_tokens_per_frame": 1,
+            "trained_chunk_ms": [low, high] if config.full_context < 1 else "full context only",
+        }
+        if decoding.beam_size > 1:
+            from asrbench.elastic.search import MARGIN
+
+            settings["beam_margin"] = MARGIN
+        if decoding.chunk_ms is None:
+            return settings | {"offline_chunk_ms": self.offline_ms or "full context"}
+        frames, rest = divmod(decoding.chunk_ms, config.frame_ms)
+        width = max(frames, 1) * config.frame_ms
+        method = "incremental"
+        if frames and rest:
+            method += f", in steps of {width} or {width + config.frame_ms} ms"
+        return settings | {
+            "method": method,
+            "effective_chunk_ms": width,
+            "lookahead_ms": config.lookahead_ms,
+            "context_ms": config.left_frames * config.frame_ms,
+        }
+
+    def files(self) -> list[Path]:
+        return [self.path]

@@ -1,0 +1,1 @@
+"""A streaming transducer whose one checkpoint serves any chunk width."""

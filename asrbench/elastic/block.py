@@ -1,0 +1,70 @@
+"""One encoder layer, written once for the masked pass and for streaming.
+
+All that mixes frames is left to a `Context`. The rest treats frames alike, so it works on a plain
+(frames, dim) matrix. A streaming step is bound by the number of calls into torch, which is why
+the layer is a function of bare tensors and adds each residual inside its matrix product.
+"""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+import torch
+from torch import Tensor, addmm, layer_norm, nn
+from torch.nn.functional import dropout as drop
+from torch.nn.functional import glu, silu
+
+from asrbench.elastic.config import ModelConfig
+
+
+class Context(Protocol):
+    def attend(self, layer: int, qkv: Tensor) -> Tensor:
+        """(frames, 3 * dim) queries, keys and values to (frames, dim)."""
+
+    def convolve(self, layer: int, x: Tensor, taps: Tensor) -> Tensor:
+        """Depthwise convolution of (frames, dim) with centred (kernel, dim) taps."""
+
+
+def new_weights(config: ModelConfig) -> nn.ParameterDict:
+    dim, wide = config.dim, config.feed_forward
+    # Each branch widens to the first size, and narrows back from the second.
+    branches = {"attention": (3 * dim, dim), "after": (wide, wide)}
+    weights = {"gain": torch.ones(dim), "shift": torch.zeros(dim)}
+    if config.block == "conformer":
+        branches |= {"before": (wide, wide), "conv": (2 * dim, dim)}
+        weights["taps"] = torch.randn(config.kernel, dim) / config.kernel**0.5
+    for name, (up, down) in branches.items():
+        weights[f"{name}_in"] = torch.randn(dim, up) / dim**0.5
+        weights[f"{name}_bias"] = torch.zeros(up)
+        weights[f"{name}_out"] = torch.randn(down, dim) / (down * 2 * config.layers) ** 0.5
+    return nn.ParameterDict({name: nn.Parameter(value) for name, value in weights.items()})
+
+
+def run_block(
+    x: Tensor, w: Mapping[str, Tensor], context: Context, layer: int, dropout: float = 0
+) -> Tensor:
+    dim = x.shape[1:]
+    conformer = "taps" in w
+    if conformer:
+        h = silu(addmm(w["before_bias"], layer_norm(x, dim), w["before_in"]))
+        x = addmm(x, drop(h, dropout) if dropout else h, w["before_out"], alpha=0.5)
+    h = context.attend(layer, addmm(w["attention_bias"], layer_norm(x, dim), w["attention_in"]))
+    x = addmm(x, drop(h, dropout) if dropout else h, w["attention_out"])
+    if conformer:
+        h = glu(addmm(w["conv_bias"], layer_norm(x, dim), w["conv_in"]))
+        h = silu(layer_norm(context.convolve(layer, h, w["taps"]), dim))
+        x = addmm(x, drop(h, dropout) if dropout else h, w["conv_out"])
+    h = silu(addmm(w["after_bias"], layer_norm(x, dim), w["after_in"]))
+    x = addmm(x, drop(h, dropout) if dropout else h, w["after_out"], alpha=0.5 if conformer else 1)
+    return layer_norm(x, dim, w["gain"], w["shift"])
+
+
+def position_bias(query_times: Tensor, key_times: Tensor, heads: int) -> Tensor:
+    """(heads, queries, keys): a penalty that grows with distance, as in ALiBi.
+
+    Odd heads lean to the future and even heads to the past, which gives attention a sense of
+    order. Only distances count, so a stream may run for any time.
+    """
+    head = torch.arange(heads, device=key_times.device)[:, None, None]
+    ahead = key_times - query_times[:, None]
+    slope = 0.5 ** (1 + 4 * head / heads)
+    return (ahead * (head % 2 - 0.5) - ahead.abs()) * slope

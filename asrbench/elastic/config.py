@@ -1,0 +1,85 @@
+"""The shape of a model. The elastic model and all its baselines are values of one type."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
+
+RATE = 16_000
+HOP = 160
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class ModelConfig(Strict):
+    #: conv: 80 log-mels of 25 ms under two strided convolutions, for 40 ms frames.
+    #: stacked: 128 log-mels of 32 ms, stacked 4 and subsampled 3, for 30 ms frames.
+    front_end: Literal["conv", "stacked"] = "conv"
+    front_channels: PositiveInt = 32
+    block: Literal["conformer", "transformer"] = "conformer"
+    layers: PositiveInt = 6
+    dim: PositiveInt = 96
+    heads: PositiveInt = 4
+    feed_forward: PositiveInt = 384
+    kernel: int = Field(9, ge=3)
+    #: Without it each chunk is convolved alone, with zeros in place of the frames before it.
+    boundary_aware: bool = True
+    #: Frames before a chunk that each layer attends to.
+    left_frames: int = Field(32, ge=0)
+    #: Frames after a chunk that the whole encoder sees, at any depth.
+    right_frames: int = Field(1, ge=0)
+    #: Training draws each batch's chunk width log-uniformly from this range,
+    chunk_ms: tuple[PositiveInt, PositiveInt] = (160, 1200)
+    #: except for this share of batches, which see whole utterances.
+    full_context: float = Field(0, ge=0, le=1)
+    #: The number of earlier tokens that the predictor sees.
+    predictor_context: PositiveInt = 3
+    predictor_dim: PositiveInt = 64
+    joint_dim: PositiveInt = 128
+
+    @model_validator(mode="after")
+    def check_shape(self) -> Self:
+        if self.dim % self.heads:
+            raise ValueError(f"dim ({self.dim}) must be a multiple of heads ({self.heads})")
+        if self.kernel % 2 == 0:
+            raise ValueError("kernel must be odd")
+        low, high = self.chunk_ms
+        if low > high or low % self.frame_ms or high % self.frame_ms:
+            raise ValueError(f"chunk_ms must be [low, high], in multiples of {self.frame_ms}")
+        return self
+
+    @property
+    def stride(self) -> int:
+        """Mel frames for each encoder frame."""
+        return 4 if self.front_end == "conv" else 3
+
+    @property
+    def frame_ms(self) -> int:
+        return self.frame_samples * 1000 // RATE
+
+    @property
+    def frame_samples(self) -> int:
+        return self.stride * HOP
+
+    @property
+    def lookahead_ms(self) -> int:
+        """All the audio past a chunk that affects it. The front end is causal and adds none."""
+        return self.right_frames * self.frame_ms
+
+    @property
+    def offline_chunk_ms(self) -> int | None:
+        """The widest context that the model was trained on. None is the whole utterance."""
+        return None if self.full_context else self.chunk_ms[1]
+
+    def frames(self, samples: int) -> int:
+        """Encoder frames in so much audio, counting a partly filled last one."""
+        return -(-samples // self.frame_samples)
+
+    def chunk_end(self, chunk: int, chunk_ms: int) -> int:
+        """The frame at which the model's chunk number `chunk`, counted from 1, ends.
+
+        The grid is early by the look-ahead, so that the audio of fed chunk k holds all that step
+        k needs. A width that is not a whole number of frames alternates between its neighbours.
+        """
+        return max(0, chunk * chunk_ms // self.frame_ms - self.right_frames)

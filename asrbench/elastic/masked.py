@@ -1,0 +1,73 @@
+"""The encoder's view of whole utterances at once, cut into chunks by masks.
+
+A mask that simply reached past each chunk would add a chunk of look-ahead with every layer, since
+the frames that it reached have seen all of their own chunk. So, as in Emformer, each chunk gets
+private copies of the input frames that follow it. They go through every layer as part of that
+chunk, no other chunk sees them, and they are dropped at the top.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from asrbench.elastic.block import position_bias
+from asrbench.elastic.config import ModelConfig
+
+
+def chunk_ends(config: ModelConfig, frames: int, chunk_ms: int | None) -> list[int]:
+    if chunk_ms is None:
+        return [frames]
+    count = (frames + config.right_frames) * config.frame_ms // chunk_ms
+    ends = {config.chunk_end(chunk, chunk_ms) for chunk in range(1, count + 1)}
+    return sorted((ends | {frames}) - {0})
+
+
+class Masked:
+    """A `Context` over each utterance's real frames, followed by all its chunks' copies."""
+
+    def __init__(
+        self, config: ModelConfig, x: Tensor, lengths: Tensor, chunk_ms: int | None
+    ) -> None:
+        self.batch, frames, self.dim = x.shape
+        self.heads = config.heads
+        right, device = config.right_frames, x.device
+        edges = torch.tensor([0, *chunk_ends(config, frames, chunk_ms)])
+        real = torch.arange(frames)
+        time = torch.cat([real, (edges[1:, None] + torch.arange(right)).flatten()])
+        owners = torch.arange(len(edges) - 1).repeat_interleave(right)
+        chunk = torch.cat([torch.bucketize(real, edges[1:], right=True), owners])
+        time, chunk, start, end = torch.stack([time, chunk, edges[chunk], edges[chunk + 1]]).to(
+            device, non_blocking=True
+        )
+        #: The input frame at each place of the extended sequence.
+        self.source = time.clamp(max=frames - 1)
+        valid = time < lengths[:, None]
+
+        is_real = torch.arange(len(time), device=device) < frames
+        left = is_real & (time < start[:, None]) & (time >= start[:, None] - config.left_frames)
+        visible = left | (chunk == chunk[:, None])
+        # Padding may attend to padding, so that no row is empty.
+        visible = visible & (valid[:, None, :] | ~valid[:, :, None])
+        bias = position_bias(time, time, config.heads).to(x.dtype)
+        self.bias = torch.where(visible[:, None], bias, -torch.inf)
+
+        half = config.kernel // 2
+        wanted = time[:, None] + torch.arange(-half, half + 1, device=device)
+        beyond = wanted - end[:, None]
+        place = torch.where(beyond < 0, wanted, frames + chunk[:, None] * right + beyond)
+        readable = (beyond < right) & (wanted >= (0 if config.boundary_aware else start[:, None]))
+        #: For each place and tap, the place that it reads. One past the last stands for zero.
+        self.reads = torch.where(readable, place, len(time)).flatten()
+        self.valid = valid[:, :, None]
+
+    def attend(self, layer: int, qkv: Tensor) -> Tensor:
+        split = qkv.view(self.batch, -1, 3, self.heads, self.dim // self.heads)
+        query, key, value = split.permute(2, 0, 3, 1, 4)
+        self.bias = self.bias.to(qkv.dtype)
+        mixed = F.scaled_dot_product_attention(query, key, value, self.bias)
+        return mixed.transpose(1, 2).reshape(-1, self.dim)
+
+    def convolve(self, layer: int, x: Tensor, taps: Tensor) -> Tensor:
+        x = x.view(self.batch, -1, self.dim).to(taps.dtype) * self.valid
+        windows = F.pad(x, (0, 0, 0, 1)).index_select(1, self.reads)
+        return (windows.view(-1, *taps.shape) * taps).sum(1)

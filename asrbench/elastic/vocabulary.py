@@ -1,0 +1,34 @@
+"""Output units: whole words or subwords. A piece that starts a word begins with WORD_START."""
+
+from collections.abc import Iterable, Sequence
+
+from asrbench.transcript import Word
+
+BLANK = 0
+WORD_START = "▁"
+
+
+class Vocabulary:
+    def __init__(self, pieces: Sequence[str]) -> None:
+        """`pieces` are those of tokens 1 and up."""
+        self.pieces = list(pieces)
+        self._spelling = ["", *(piece.replace(WORD_START, " ") for piece in pieces)]
+
+    def __len__(self) -> int:
+        return len(self._spelling)
+
+    def spell(self, tokens: Iterable[int]) -> str:
+        """The tokens' text, with a space before each word, so that parts can be joined."""
+        return "".join(self._spelling[token] for token in tokens)
+
+    def words(self, tokens: Iterable[int], frames: Iterable[int], frame_ms: int) -> list[Word]:
+        """Each word, from the start of its first token's frame to the end of its last's."""
+        words: list[Word] = []
+        for token, frame in zip(tokens, frames, strict=True):
+            text = self._spelling[token]
+            start, end = frame * frame_ms / 1000, (frame + 1) * frame_ms / 1000
+            if words and not text.startswith(" "):
+                words[-1] = Word(words[-1].word + text, words[-1].start, end)
+            else:
+                words.append(Word(text.lstrip(), start, end))
+        return [word for word in words if word.word]
