@@ -11,7 +11,7 @@ from asrbench.data.clip import Clip
 from asrbench.data.fingerprint import fingerprint
 from asrbench.data.formats.detect import read_rows
 from asrbench.data.inspection import inspect, warn_of_wrong_durations
-from asrbench.data.languages import language_tag
+from asrbench.data.languages import language_tag, plainly_not_english, primary_language
 from asrbench.data.reading import Reading, Row
 from asrbench.data.selection import matching, sample, seeded
 from asrbench.data.spec import DatasetSpec
@@ -55,6 +55,11 @@ def load_dataset(
         warn_of_wrong_durations(rows, reading)
         _warn_of_missing_references(rows, reading)
         clips = [_clip(row, spec, language) for row in rows]
+        if plainly_not_english(c.text or "" for c in clips if primary_language(c.language) == "en"):
+            reading.warnings.append(
+                f"dataset {spec.name}: its transcripts do not look English, yet engines will be "
+                "told that it is. Give it a `language`"
+            )
         return Dataset(spec.name, _with_noise(clips, spec.snr_db, seed), reading.warnings)
 
 

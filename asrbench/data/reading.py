@@ -72,7 +72,8 @@ class Reading:
         if not self.spec.allow_commands:
             raise InputError(
                 f"{place}: the audio comes from a shell command (`{command:.80}`). If you trust "
-                f"this file, add `allow_commands: true` to the dataset {self.spec.name}"
+                f"this file, add `allow_commands: true` to the dataset {self.spec.name} "
+                "(for `align`, pass --allow-commands)"
             )
         return Source(str(self.locator(folder).roots[0]), command=command)
 

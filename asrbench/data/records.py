@@ -82,11 +82,7 @@ class Records:
         if "id" in cell:
             name = as_text(cell["id"], "id")
         else:
-            name = name.replace("\\", "/")
-            if offset is not None:
-                name += f"@{offset:.10g}" + ("" if duration is None else f"+{duration:.10g}")
-            if channel is not None:
-                name += f"#{channel}"
+            name = default_id(name, offset, duration, channel)
         columns = {
             key: str(value).strip()
             for key in others
@@ -127,6 +123,14 @@ class Embedded:
 
     def __init__(self, name: str, place: str) -> None:
         self.name, self.place = name, place
+
+
+def default_id(path: str, offset: float | None, duration: float | None, channel: int | None) -> str:
+    """The path as typed, with the segment and the channel: `calls/7.wav@12.5+3#1`."""
+    name = path.replace("\\", "/")
+    if offset is not None:
+        name += f"@{offset:.10g}" + ("" if duration is None else f"+{duration:.10g}")
+    return name if channel is None else f"{name}#{channel}"
 
 
 def as_text(value: object, what: str) -> str:

@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import cache, lru_cache
 from typing import Literal
 
-from asrbench.data.languages import primary_language
+from asrbench.data.languages import plainly_not_english, primary_language
 from asrbench.errors import InputError
 
 NAMES = ("auto", "english", "basic", "none")
@@ -28,12 +28,14 @@ _WORTH_A_POOL = 5000
 _CHUNK = 50_000
 
 
-def resolve(name: str, language: str) -> str:
+def resolve(name: str, language: str, references: Iterable[str] = ()) -> str:
+    """The normaliser that `auto` stands for. English is only a default, so references count."""
     if name not in NAMES:
         raise InputError(f"there is no normalizer {name!r}. Choose from: {', '.join(NAMES)}")
     if name != "auto":
         return name
-    return "english" if primary_language(language) == "en" else "basic"
+    is_english = primary_language(language) == "en" and not plainly_not_english(references)
+    return "english" if is_english else "basic"
 
 
 def normalize(texts: Iterable[str], name: str, language: str) -> list[str]:

@@ -1,0 +1,147 @@
+"""Reads existing transcripts: TSV, CSV, Kaldi text, TRN, JSON Lines, or plain lines."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from asrbench.data.columns import USUAL_NAMES, assign_roles
+from asrbench.data.formats.sphinx import parse_trn
+from asrbench.data.records import as_text, default_id, parse_channel
+from asrbench.data.table import Table, find_table, unquoted
+from asrbench.data.text import Complain, composed, json_records, lines, raw_lines, seconds
+from asrbench.errors import InputError
+
+FORMATS = ("tsv", "csv", "kaldi", "trn", "jsonl", "lines")
+_HYPOTHESIS_NAMES = "pred_text hypothesis hyp prediction predicted_text " + USUAL_NAMES["text"]
+
+
+class Utterance(NamedTuple):
+    line: int
+    text: str
+    speaker: str | None = None
+    language: str | None = None
+
+
+Entries = Iterator[tuple[str, Utterance]]
+
+
+def read_transcripts(
+    path: Path, format: str | None = None, *, hypotheses: bool = False
+) -> dict[str, Utterance]:
+    """Utterances by id. Raises one InputError with every problem in the file."""
+    if format not in (None, *FORMATS):
+        raise InputError(f"there is no format {format!r}. Choose from: {', '.join(FORMATS)}")
+    problems: list[str] = []
+    found: dict[str, Utterance] = {}
+    for name, utterance in _entries(path, format, hypotheses, problems.append):
+        if (first := found.setdefault(composed(name), utterance)) is not utterance:
+            hint = ". If the lines have no ids, add --format lines" if name.isalpha() else ""
+            problems.append(
+                f"{path}:{utterance.line}: the id {name!r} is also on line {first.line}{hint}"
+            )
+    if problems:
+        raise InputError(*problems)
+    return found
+
+
+def _entries(path: Path, format: str | None, hypotheses: bool, complain: Complain) -> Entries:
+    if format == "lines":
+        return ((str(n), Utterance(n, text.strip())) for n, text in enumerate(raw_lines(path), 1))
+    usual = USUAL_NAMES | {"text": _HYPOTHESIS_NAMES} if hypotheses else USUAL_NAMES
+
+    def score(header: list[str]) -> int:
+        roles = assign_roles(header, usual, {})
+        return len(roles) if "text" in roles and roles.keys() & {"id", "audio"} else 0
+
+    if format == "jsonl" or (format is None and _is_json(path)):
+        return _from_records(path, json_records(path, complain), usual, hypotheses, complain)
+    if format in (None, "tsv", "csv") and (table := find_table(path, score)):
+        return _from_records(path, table.records(complain), usual, hypotheses, complain)
+    numbered = [(n, text) for n, text in enumerate(raw_lines(path), 1) if text.strip()]
+    format = format or _format_of(path, [text for _, text in numbered])
+    if format == "csv":
+        delimiter = next((c for _, text in numbered for c in text if c in ",;"), ",")
+        records = Table(path, delimiter, ["id", "text"], 0).records(complain)
+        return _from_records(path, records, usual, hypotheses, complain)
+    return _from_lines(path, numbered, format, complain)
+
+
+def _is_json(path: Path) -> bool:
+    start = next(lines(path), (0, ""))[1].replace(" ", "")
+    return ".json" in path.name.lower() or start == "[" or start.startswith(('{"', "[{"))
+
+
+def _format_of(path: Path, texts: list[str]) -> str:
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in (".trn", ".transcription"):
+        return "trn"
+    if suffix == ".csv":
+        return "csv"
+    if suffix == ".tsv":
+        return "tsv"
+    # Most, not all: one line that lost its id must be an error, not a change of format.
+    ids = {parsed[0] for text in texts[:1000] if (parsed := parse_trn(text.strip()))}
+    if 2 * len(ids) > len(texts[:1000]):
+        return "trn"
+    return "tsv" if 2 * sum("\t" in text for text in texts) > len(texts) else "kaldi"
+
+
+def _from_lines(
+    path: Path, numbered: list[tuple[int, str]], format: str, complain: Complain
+) -> Entries:
+    for line, raw in numbered:
+        typed = raw.lstrip("\ufeff").rstrip()
+        if format == "trn":
+            cells = list(parse_trn(typed) or ())
+        elif format == "kaldi":
+            cells = typed.split(None, 1)
+        else:
+            cells = [unquoted(cell.strip()) for cell in typed.split("\t")]
+        if not cells or not cells[0]:
+            complain(f"{path}:{line}: no id" + (" in brackets at the end" * (format == "trn")))
+        elif len(cells) > 2:
+            complain(f"{path}:{line}: {len(cells)} columns. Add a header that names id and text")
+        elif len(cells) == 1 and " " in cells[0] and "\t" not in raw:
+            complain(f"{path}:{line}: expected an id, a tab and the text")
+        else:
+            yield cells[0], Utterance(line, "".join(cells[1:]))
+
+
+def _from_records(
+    path: Path,
+    records: Iterable[tuple[int, dict[str, Any]]],
+    usual: dict[str, str],
+    hypotheses: bool,
+    complain: Complain,
+) -> Entries:
+    layouts: dict[tuple[str, ...], dict[str, str]] = {}
+    text_column = None
+    for line, record in records:
+        if (names := tuple(record)) not in layouts:
+            layouts[names] = assign_roles(names, usual, {})
+        roles = layouts[names]
+        cell = {role: v for role, name in roles.items() if (v := record[name]) not in (None, "")}
+        text_column = text_column or roles.get("text")
+        try:
+            # A row that lacks `pred_text` must not be scored on the reference in its `text`.
+            if roles.get("text", text_column) != text_column and hypotheses:
+                raise ValueError(f"the text is in {roles['text']!r} here, {text_column!r} above")
+            if "text" not in roles or (record[roles["text"]] is None and not hypotheses):
+                raise ValueError(f"no text. The fields are: {', '.join(names)}")
+            text, speaker, language = (
+                as_text(cell.get(role, ""), role) for role in ("text", "speaker", "language")
+            )
+            yield _id(cell), Utterance(line, text, speaker or None, language or None)
+        except ValueError as error:
+            complain(f"{path}:{line}: {error}")
+
+
+def _id(cell: dict[str, Any]) -> str:
+    if "id" in cell:
+        return as_text(cell["id"], "id")
+    if "audio" not in cell:
+        raise ValueError("no id and no audio_filepath to match it by")
+    offset = seconds(cell["offset"], "offset") if "offset" in cell else None
+    duration = seconds(cell["duration"], "duration") if "duration" in cell else None
+    channel = parse_channel(cell["channel"]) if "channel" in cell else None
+    return default_id(as_text(cell["audio"], "the audio path"), offset, duration, channel)
