@@ -1,6 +1,5 @@
 """Any OpenAI-compatible `/v1/audio/transcriptions`."""
 
-import re
 from typing import Any, Literal
 
 import httpx
@@ -12,12 +11,13 @@ from asrbench.adapters.remote.answers import text_of, timed_words
 from asrbench.adapters.remote.base import RemoteOptions
 from asrbench.adapters.remote.endpoint import form_fields
 from asrbench.adapters.remote.upload import Request, Upload
+from asrbench.data.languages import primary_language
 from asrbench.transcript import Transcript
 
 
 def language_hint(model: str, language: str) -> dict[str, Any]:
     """OpenAI's newer models take a list of ISO 639-1 codes, and every other model takes one."""
-    code = re.split("[-_]", language)[0].lower()
+    code = primary_language(language)
     takes_list = model.startswith(("gpt-transcribe", "gpt-live-transcribe"))
     return {"languages": [code]} if takes_list else {"language": code}
 

@@ -22,6 +22,7 @@ _SECRET_VARIABLE = re.compile(r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD)$",
 _IN_TEXT = (
     # A password that was typed unescaped can hold "/" or "@".
     (re.compile(r"://(?:[^\s/@:]*:[^\s'\"]*|[^\s/]*)@"), f"://{MASK}@"),
+    (re.compile(r"^[^\s/@:]+:[^\s/]+@"), f"{MASK}@"),
     (re.compile(rf"([?&](?:{_SECRET_NAME}|key|sig|auth|code)=)[^&\s#'\"]+", re.I), rf"\1{MASK}"),
     (re.compile(rf"((?<![\w-])--{_SECRET_NAME}=)\S+", re.I), rf"\1{MASK}"),
     (re.compile(r"(authorization: *(?:(?:bearer|token|basic) +)?)[^\s'\"]+", re.I), rf"\1{MASK}"),

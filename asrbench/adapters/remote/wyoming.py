@@ -11,6 +11,7 @@ from asrbench.adapters.remote.answers import ServiceError, excerpt, parse, readi
 from asrbench.adapters.remote.base import RemoteOptions
 from asrbench.adapters.remote.live import WORD_DELAY_NOTE, LiveServer
 from asrbench.adapters.remote.session import Closed, Link, Session, Update
+from asrbench.data.languages import primary_language
 from asrbench.transcript import Transcript
 
 _DROPPED = "the connection dropped before the transcript was complete"
@@ -30,7 +31,7 @@ class Wyoming(LiveServer):
         return EventLink(self.dial())
 
     def begin(self, link: Link, decoding: Decoding) -> Session:
-        request = {"language": decoding.language, "name": self.settings.model}
+        request = {"language": primary_language(decoding.language), "name": self.settings.model}
         audio_format = {"rate": self.sample_rate, "width": 2, "channels": 1}
         link.send(Event("transcribe", {k: v for k, v in request.items() if v}))
         link.send(Event("audio-start", audio_format))
