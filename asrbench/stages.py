@@ -9,3 +9,6 @@ BOUNDARIES = {
     "array-to-text": ADAPTER_STAGES,
     "model-only": ("forward", "search"),
 }
+
+#: Adapter time under no mark. It is inside every boundary.
+UNMARKED = "unmarked"

@@ -56,6 +56,9 @@ class Adapter:
     word_times: bool = False
     #: Audio past a chunk's end that it waits for before it answers for that chunk.
     lookahead_ms: float | None = None
+    #: It works on a stream in the background, so its streams are always really paced. Calling
+    #: `emit` with `heard_s`, or from another thread, says the same.
+    asynchronous: bool = False
     #: It runs in a server: streams are always really paced, and memory is not measured.
     remote: bool = False
     #: Sentences that a reader of its figures needs. Reports print them.

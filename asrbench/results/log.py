@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -15,6 +15,7 @@ from asrbench.results.atomic import write_atomically
 from asrbench.results.records import FORMAT_VERSION, AnyRecord, End, Failure, Record, Run, Start
 
 LOG_NAME = "samples.jsonl"
+LOCK_NAME = ".lock"
 
 R = TypeVar("R", bound=Record)
 
@@ -27,26 +28,16 @@ class _Version(msgspec.Struct):
 
 
 class SampleLog:
-    """A run's records, in memory and, if it has a path, on disk as they happen."""
+    """A run's records. They stay in memory until `save_to`, and go to disk one by one after it."""
 
-    def __init__(self, path: Path | None = None) -> None:
-        self.path = path
+    def __init__(self) -> None:
         self.finished = False
         #: Failures since measuring last started. Earlier ones have been tried again.
         self.failures: list[Failure] = []
         self._by_type: dict[type, list] = defaultdict(list)
+        self._unsaved: list[Record] = []
+        self._path: Path | None = None
         self._size = 0
-
-    @classmethod
-    def create(cls, folder: Path, head: Iterable[Record]) -> "SampleLog":
-        log = cls(folder / LOG_NAME)
-        records = list(head)
-        lines = _encoder.encode_lines(records)
-        write_atomically(folder / LOG_NAME, lines)
-        log._size = len(lines)
-        for record in records:
-            log._keep(record)
-        return log
 
     @classmethod
     def read(cls, folder: Path) -> "SampleLog":
@@ -54,7 +45,7 @@ class SampleLog:
         path = folder / LOG_NAME
         if not path.is_file():
             raise InputError(f"{folder} is not a run folder: it has no {LOG_NAME}")
-        log = cls(path)
+        log = cls()
         with path.open("rb") as file:
             for number, line in enumerate(file, 1):
                 try:
@@ -75,27 +66,43 @@ class SampleLog:
     def run(self) -> Run:
         return self.all(Run)[0]
 
+    @property
+    def saving(self) -> bool:
+        return self._path is not None
+
     def all(self, kind: type[R]) -> list[R]:
         return self._by_type[kind]
 
     def append(self, record: Record) -> None:
-        if self.path:
-            try:
-                self._write(self.path, _encoder.encode(record) + b"\n")
-            except OSError as error:
-                raise AsrbenchError(
-                    f"cannot write {self.path}: {error.strerror}. Fix that, then use --resume."
-                ) from None
+        if self._path:
+            self._write(self._path, _encoder.encode(record) + b"\n")
+        else:
+            self._unsaved.append(record)
         self._keep(record)
 
-    def _write(self, path: Path, line: bytes) -> None:
+    def save_to(self, folder: Path) -> None:
+        """Start the folder's log, or continue the one that was read from it."""
+        path, lines = folder / LOG_NAME, _encoder.encode_lines(self._unsaved)
+        if self._size:
+            self._write(path, lines)
+        else:
+            write_atomically(path, lines)
+            self._size = len(lines)
+        self._path, self._unsaved = path, []
+
+    def _write(self, path: Path, lines: bytes) -> None:
         """Write after the last whole record, over anything torn."""
-        with path.open("r+b") as file:
-            if os.fstat(file.fileno()).st_size > self._size:
-                file.truncate(self._size)
-            file.seek(self._size - 1)
-            file.write(line if file.read(1) == b"\n" else b"\n" + line)
-            end = file.tell()
+        try:
+            with path.open("r+b") as file:
+                if os.fstat(file.fileno()).st_size > self._size:
+                    file.truncate(self._size)
+                file.seek(self._size - 1)
+                file.write(lines if file.read(1) == b"\n" else b"\n" + lines)
+                end = file.tell()
+        except OSError as error:
+            raise AsrbenchError(
+                f"cannot write {path}: {error.strerror}. Fix that, then use --resume."
+            ) from None
         self._size = end
 
     def _keep(self, record: Record) -> None:
@@ -122,7 +129,7 @@ def locked(folder: Path) -> Iterator[None]:
     """Hold a run folder, so that nothing else writes to it."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        held = FileLock(folder / ".lock").acquire(blocking=False)
+        held = FileLock(folder / LOCK_NAME).acquire(blocking=False)
     except Timeout:
         raise InputError(f"another asrbench is writing to {folder}") from None
     except OSError as error:

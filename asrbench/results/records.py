@@ -11,8 +11,8 @@ from asrbench.transcript import Word
 
 FORMAT_VERSION = 1
 
-#: `first` is a worker's very first call, and `handover` the first after another system's turn.
-Role = Literal["timed", "first", "warmup", "handover"]
+#: `handover` is the first call after another system's turn. Only `timed` calls make figures.
+Role = Literal["timed", "warmup", "handover"]
 Clock = Literal["paced", "replay"]
 Cause = Literal["error", "crash", "timeout", "out of memory", "setup"]
 
@@ -95,6 +95,10 @@ class Engine(Record, kw_only=True):
     code: dict[str, str]
     #: File name to the hash of its bytes.
     weights: dict[str, str]
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.gpu is not None or self.device.startswith("cuda")
 
 
 class Loaded(Record, kw_only=True):
@@ -197,7 +201,18 @@ class Failure(Record, kw_only=True):
     role: Role = "timed"
     beam_size: int | None = None
     chunk_ms: int | None = None
+    batch_size: int = 1
     retries: int = 0
+
+    @property
+    def is_ceiling(self) -> bool:
+        """Running out of memory on the batch curve is a result, not a fault."""
+        return self.measure == "batch" and self.cause == "out of memory"
+
+    @property
+    def is_loss(self) -> bool:
+        """Whether something that the suite asks for went unmeasured."""
+        return self.role == "timed" and not self.is_ceiling
 
 
 class Alone(Record, kw_only=True):

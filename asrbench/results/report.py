@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from asrbench.results.budget_row import BudgetRow
 from asrbench.results.rows import (
     AccuracyRow,
     BandEdges,
@@ -116,3 +117,4 @@ class Report(Model):
     beam: list[BeamRow]
     differences: list[Difference]
     drift: list[Drift]
+    budgets: list[BudgetRow] = Field(default_factory=list)

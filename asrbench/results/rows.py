@@ -177,6 +177,8 @@ class StreamingRow(Row, Live):
     chunks_without_token: int | None = None
     endpoint_delay_ms: Spread = Spread()
     """From the end of speech to the endpoint, under trailing silence."""
+    speech_end: Literal["last word", "end of clip"] | None = None
+    """Where speech is taken to end. Without word times, any silence in a clip shortens the delay."""
     endpoints_missed: int | None = None
     alignment_delay_ms: float | None = None
     """mean(T_ref - T_model) over matched word ends: negative means that the model is later."""

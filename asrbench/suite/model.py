@@ -96,7 +96,9 @@ class Suite(Section):
     def band_edges(self) -> list[float]:
         """The band edges, which are the same for every system."""
         measures = [self.measure, *(system.measure for system in self.systems)]
-        stated = (m.rtf.bands for m in measures if m and m.rtf and "bands" in m.rtf.model_fields_set)
+        stated = (
+            m.rtf.bands for m in measures if m and m.rtf and "bands" in m.rtf.model_fields_set
+        )
         return next(stated, list(DEFAULT_EDGES))
 
     def measures(self, system: System) -> Measures:

@@ -1,0 +1,140 @@
+"""`asrbench.run` and `asrbench.load`."""
+
+import re
+from contextlib import suppress
+from datetime import datetime
+from functools import cached_property
+from itertools import count
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from asrbench.errors import Exit, InputError
+from asrbench.gate import budgets
+from asrbench.measure.summary import summarise
+from asrbench.measure.sweep import sweep
+from asrbench.report.files import write_reports
+from asrbench.report.tables import tables
+from asrbench.results.log import LOCK_NAME, LOG_NAME, SampleLog, locked
+from asrbench.results.samples import Samples
+from asrbench.runner.job import Job
+from asrbench.runner.progress import Progress
+from asrbench.runner.provenance import new_log, refuse_other_job
+
+REPORTS = Path("reports")
+
+
+class Results:
+    """A run's figures. Each list in `report.json` is a pandas table of the same name."""
+
+    def __init__(self, folder: Path, samples: Samples) -> None:
+        self.folder, self.samples = folder, samples
+        self.report = summarise(samples)
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return tables(self.report)
+
+    @property
+    def calls(self) -> pd.DataFrame:
+        """Every timed call."""
+        return self.samples.calls
+
+    @property
+    def transcripts(self) -> pd.DataFrame:
+        """Every clip's text and error counts, at each configuration."""
+        return self.samples.transcripts
+
+    @property
+    def exit_code(self) -> Exit:
+        """What `asrbench run` exits with."""
+        code = budgets.exit_code(self.report.budgets)
+        if self.report.status == "incomplete" and code != Exit.BAD_INPUT:
+            return Exit.INCOMPLETE
+        return code
+
+    def __getattr__(self, name: str) -> pd.DataFrame:
+        if "report" in self.__dict__ and name != "tables" and name in self.tables:
+            return self.tables[name]
+        raise AttributeError(name)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.tables]
+
+    def __repr__(self) -> str:
+        return f"<Results {self.folder} ({self.report.status}): {', '.join(self.tables)}>"
+
+
+def load(folder: str | PathLike[str], normalizer: str | None = None) -> Results:
+    """Compute a stored run's figures from its samples, with another normaliser if given."""
+    return Results(Path(folder), Samples(SampleLog.read(Path(folder)), normalizer))
+
+
+def run(
+    suite: str | PathLike[str],
+    out: str | PathLike[str] | None = None,
+    *,
+    resume: bool = False,
+    progress: Progress | None = None,
+) -> Results:
+    """Measure a suite, and write its samples and reports to `out` or a new folder in `reports/`.
+
+    Failed clips do not raise: see `report.failures` and `exit_code`. Whatever stops the run,
+    Ctrl-C included, is raised again once a partial report has been written.
+    """
+    if resume and out is None:
+        raise InputError("--resume needs --out, the folder of the run to continue")
+    job = Job.read(Path(suite))
+    folder = Path(out) if out is not None else new_folder(job.suite.name or "run")
+    progress = progress or Progress()
+    try:
+        with locked(folder):
+            log = _open_log(job, folder, resume)
+            try:
+                sweep(job, log, folder, progress)
+            except BaseException as stop:
+                if log.saving:
+                    stop.add_note(f"Continue with: asrbench run {suite} --out {folder} --resume")
+                    with suppress(Exception):  # the disk may be full
+                        _publish(load(folder), progress)
+                raise
+            return _publish(Results(folder, Samples(log)), progress)
+    finally:
+        if out is None and not (folder / LOG_NAME).exists():
+            (folder / LOCK_NAME).unlink(missing_ok=True)
+            with suppress(OSError):
+                folder.rmdir()
+
+
+def new_folder(name: str) -> Path:
+    """Make a folder in `reports/` that no other run has."""
+    stem = f"{re.sub(r'[^A-Za-z0-9_]+', '-', name).strip('-')[:60] or 'run'}-{datetime.now():%Y%m%d-%H%M%S}"
+    for number in count(1):
+        folder = REPORTS / (stem if number == 1 else f"{stem}-{number}")
+        try:
+            folder.mkdir(parents=True)
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise InputError(f"cannot make {folder}: {error.strerror}. Use --out.") from None
+        break
+    return folder
+
+
+def _open_log(job: Job, folder: Path, resume: bool) -> SampleLog:
+    if (folder / LOG_NAME).exists():
+        if not resume:
+            raise InputError(f"{folder} holds a run. Add --resume to continue it, or pick another.")
+        log = SampleLog.read(folder)
+        refuse_other_job(log, job)
+        return log
+    if any(not path.name.startswith(".") for path in folder.iterdir()):
+        raise InputError(f"{folder} is not empty. Give --out a new or empty folder.")
+    return new_log(job)
+
+
+def _publish(results: Results, progress: Progress) -> Results:
+    progress.phase("writing the report", 0)
+    write_reports(results.report, results.samples, results.folder)
+    return results

@@ -1,0 +1,30 @@
+"""`asrbench run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def run(
+    suite: Annotated[Path, typer.Argument(help="The suite's YAML file.")],
+    out: Annotated[
+        Path | None, typer.Option(help="The run's folder. Default: a new one in reports/.")
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Continue the run in --out, and retry its failures.")
+    ] = False,
+) -> None:
+    """Measure a suite's systems on its datasets."""
+    from rich.console import Console
+
+    from asrbench import api
+    from asrbench.cli.progress import ProgressBar
+    from asrbench.report.terminal import summary
+
+    with ProgressBar() as progress:
+        results = api.run(suite, out, resume=resume, progress=progress)
+    console = Console(highlight=False)
+    console.print(summary(results.report))
+    console.print(f"Report: {results.folder / 'report.html'}", markup=False, soft_wrap=True)
+    raise typer.Exit(results.exit_code)

@@ -1,0 +1,68 @@
+"""Error rates and alignment delay, by dataset and by slice."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from asrbench.measure import figures
+from asrbench.results.conditions import conditions
+from asrbench.results.rows import AccuracyRow, SliceRow
+from asrbench.results.samples import Samples
+from asrbench.scoring.errors import confusions
+from asrbench.scoring.normalize import leading_metric
+from asrbench.suite.model import System
+
+EDITS = ("substitutions", "deletions", "insertions")
+
+
+def rows(samples: Samples, system: System) -> Iterator[AccuracyRow]:
+    own = samples.transcripts_of(system.name, "offline", system.beam_size)
+    failed = figures.failed_clips(samples, system, "offline", None)
+    retries: Counter[str] = Counter()
+    for call in samples.timed_calls:
+        if call.retries and call.system == system.name and call.measure == "offline":
+            retries[samples.references[call.clips[0]].dataset] += call.retries
+    wanted = samples.suite.measures(system)
+    for dataset in samples.suite.dataset_names(system):
+        transcripts = own[own["dataset"] == dataset]
+        reasons: figures.Reasons = {}
+        if transcripts.empty and (wanted.rtf or wanted.accuracy):
+            reasons["row"] = figures.no_offline(samples, system, "offline")
+        elif transcripts.empty:
+            reasons["row"] = "not measured: `measure` names neither accuracy nor rtf"
+        fields: dict[str, Any] = figures.scored(transcripts, reasons)
+        known = transcripts[transcripts["ref"].notna()]
+        if len(known):
+            fields.update({edit: int(known[edit].sum()) for edit in EDITS})
+        delay_ms, matched = figures.alignment_delay(samples, transcripts, reasons)
+        yield AccuracyRow(
+            system=system.name,
+            dataset=dataset,
+            conditions=conditions(samples, system, transcripts["clip"]),
+            failed=sum(samples.references[key].dataset == dataset for key in failed),
+            retries=retries[dataset],
+            leading_metric=leading_metric(known["ref"]),
+            wer_interval=figures.error_interval(known),
+            cer_interval=figures.error_interval(known, "char_errors", "chars"),
+            alignment_delay_ms=delay_ms,
+            alignment_words=matched,
+            confusions=confusions(known["ref"], known["hyp"]),
+            reasons=reasons,
+            **fields,
+        )
+
+
+def slice_rows(samples: Samples, system: System) -> Iterator[SliceRow]:
+    own = samples.transcripts_of(system.name, "offline", system.beam_size)
+    for label, members in figures.slices(samples, own["clip"]) if len(own) else ():
+        transcripts = own.iloc[members]
+        reasons: figures.Reasons = {}
+        fields = figures.scored(transcripts, reasons)
+        yield SliceRow(
+            system=system.name,
+            slice=label,
+            conditions=conditions(samples, system, transcripts["clip"]),
+            wer_interval=figures.error_interval(transcripts),
+            reasons=reasons,
+            **fields,
+        )

@@ -1,0 +1,67 @@
+"""Timing the same clips at each batch size."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Protocol
+
+from asrbench.results.log import SampleLog
+from asrbench.results.records import Abilities, Memory
+from asrbench.runner.bench import Bench
+from asrbench.runner.job import Job
+from asrbench.runner.tasks import Task
+from asrbench.suite.measures import BatchSpec
+from asrbench.suite.model import System
+
+
+class Spoken(Protocol):
+    @property
+    def duration_s(self) -> float: ...
+    @property
+    def language(self) -> str: ...
+
+
+def batch_clips(clips: Mapping[str, Spoken], spec: BatchSpec) -> list[str]:
+    """The clips nearest to `clip_s`, shortest first: enough for the largest size they can fill.
+
+    A call has one language, so they come from the commonest.
+    """
+    by_language = defaultdict(list)
+    for key, clip in clips.items():
+        by_language[clip.language].append(key)
+    keys = max(by_language.values(), key=len)
+    count = max((size for size in spec.sizes if size <= len(keys)), default=0)
+    nearest = sorted(keys, key=lambda key: abs(clips[key].duration_s - spec.clip_s))[:count]
+    return sorted(nearest, key=lambda key: clips[key].duration_s)
+
+
+def buckets(keys: list[str], size: int) -> list[tuple[str, ...]]:
+    """Full batches of neighbours in length. The last overlaps the one before, if it must."""
+    starts = range(0, len(keys), size) if size <= len(keys) else ()
+    return [tuple(keys[min(start, len(keys) - size) :][:size]) for start in starts]
+
+
+def plan(job: Job, system: System, abilities: Abilities) -> list[Task]:
+    spec = job.suite.measures(system).batch
+    if not spec or not abilities.offline:
+        return []
+    keys = batch_clips(job.clips_of(system), spec)
+    return [
+        Task("batch", bucket, system.beam_size, repeat)
+        for repeat in range(spec.repeats)
+        for size in spec.sizes
+        for bucket in buckets(keys, size)
+    ]
+
+
+def collect(bench: Bench) -> None:
+    def too_large(name: str, task: Task) -> bool:
+        return len(task.clips) >= smallest_unfit(bench.log, name)
+
+    bench.interleave(bench.planned(plan), "batch curve", skip=too_large)
+
+
+def smallest_unfit(log: SampleLog, system: str) -> float:
+    """The smallest batch size that has run out of memory, or infinity."""
+    sizes = [f.batch_size for f in log.failures if f.system == system and f.is_ceiling]
+    sizes += [m.batch_size for m in log.all(Memory) if m.system == system and not m.fits]
+    return min(sizes, default=float("inf"))

@@ -1,0 +1,51 @@
+"""Speed and error rate for each beam size, slice by slice."""
+
+from collections.abc import Iterator
+
+from asrbench.measure import figures
+from asrbench.results.conditions import conditions
+from asrbench.results.rows import NOT_APPLICABLE, BeamRow
+from asrbench.results.samples import Samples
+from asrbench.scoring.normalize import leading_metric
+from asrbench.suite.model import System
+
+
+def rows(samples: Samples, system: System) -> Iterator[BeamRow]:
+    spec, engine = samples.suite.measures(system).beam, samples.engines.get(system.name)
+    if not spec:
+        return
+    for beam_size in spec.sizes:
+        # Only the passes that every beam size took part in, so that drift touches all alike.
+        calls = samples.calls_of(system.name, "offline", beam_size)
+        calls = calls[calls["repeat"] < spec.repeats]
+        fixed = engine is not None and not engine.abilities.beams
+        if fixed or calls.empty:
+            reason = f"{NOT_APPLICABLE}: the adapter takes no beam size"
+            yield BeamRow(
+                system=system.name,
+                beam_size=beam_size,
+                slice="all",
+                conditions=conditions(samples, system, [], beam_size=beam_size),
+                reasons={
+                    "row": reason if fixed else figures.no_offline(samples, system, "offline")
+                },
+            )
+            continue
+        texts = samples.transcripts_of(system.name, "offline", beam_size).set_index("clip")
+        for label, members in figures.slices(samples, calls["clip"]):
+            timed = calls.iloc[members]
+            transcripts = texts.loc[timed["clip"].unique()]
+            reasons: figures.Reasons = {}
+            fields = figures.scored(transcripts, reasons)
+            yield BeamRow(
+                system=system.name,
+                beam_size=beam_size,
+                slice=label,
+                conditions=conditions(samples, system, transcripts.index, beam_size=beam_size),
+                n=len(timed),
+                rtf=timed["rtf"].median(),
+                wer_interval=figures.error_interval(transcripts),
+                leading_metric=leading_metric(transcripts["ref"].dropna()),
+                reasons=reasons,
+                **fields,
+            )

@@ -1,0 +1,87 @@
+"""What a reader should know before trusting a run's figures."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from asrbench.results.records import Alone, Failure, Start
+from asrbench.results.report import Caution, Report
+from asrbench.results.samples import Samples
+
+
+def cautions(samples: Samples, report: Report) -> Iterator[Caution]:
+    yield from _about_the_run(samples)
+    yield from _about_systems(samples, report)
+    for text in samples.log.run.warnings:
+        yield Caution(cause=text, next_step="`asrbench check` lists the problems in the data.")
+
+
+def _about_the_run(samples: Samples) -> Iterator[Caution]:
+    log = samples.log
+    if not log.finished:
+        yield Caution(
+            cause="The run stopped early, so rows cover only the clips that it reached.",
+            next_step="Continue it with `asrbench run SUITE --out DIR --resume`.",
+        )
+    if any(failure.is_loss for failure in log.failures):
+        yield Caution(
+            cause="Some work failed. Each row covers its system's own finished clips, and "
+            "comparisons use the clips in common.",
+            next_step="Fix the cause under failures; `--resume` then tries that work again.",
+        )
+    if (resumes := len(log.all(Start)) - 1) > 0:
+        earlier = sum(f.is_loss for f in log.all(Failure)) - sum(f.is_loss for f in log.failures)
+        retried = f", and {earlier} earlier failures were tried again" if earlier else ""
+        yield Caution(
+            cause=f"The run was resumed {resumes} time{'s' * (resumes > 1)}{retried}.",
+            next_step="If the machine's load changed in between, check the per-call times.",
+        )
+    for alone in log.all(Alone)[-1:]:
+        yield Caution(
+            cause=f"Systems took whole blocks in turn, because {alone.reason}. Drift can then "
+            "favour one of them.",
+            next_step="Trust the paired differences over the medians, and raise `repeats`.",
+        )
+    if not samples.suite.warmup:
+        yield Caution(
+            cause="With `warmup: 0`, each worker's first call is in the figures.",
+            next_step="Leave `warmup` out unless you mean to measure cold calls.",
+        )
+
+
+def _about_systems(samples: Samples, report: Report) -> Iterator[Caution]:
+    for drift in report.drift:
+        within = drift.over == "worker"
+        yield Caution(
+            system=drift.system,
+            cause=f"The same clips got {drift.percent:.0f}% slower over "
+            + ("each worker's life." if within else "the run."),
+            next_step="Look for a leak or a growing cache in the adapter."
+            if within
+            else "Look for heat, memory pressure or other load, and measure again.",
+        )
+    slow = {(row.system, row.chunk_ms) for row in report.streaming if row.keeps_up is False}
+    for name in dict.fromkeys(row.system for row in report.streaming):
+        if sizes := sorted(chunk_ms for system, chunk_ms in slow if system == name):
+            yield Caution(
+                system=name,
+                cause=f"It cannot keep up with real time at {', '.join(map(str, sizes))} ms chunks. "
+                "Those rows cover a bounded sample, and their delays grow with a clip's length.",
+                next_step="Use larger chunks, a smaller model or faster hardware.",
+            )
+    transcripts = samples.transcripts
+    for system, clips in transcripts[transcripts["varies"]].groupby("system")["clip"]:
+        yield Caution(
+            system=str(system),
+            cause=f"{clips.nunique()} of its clips got other text on a repeat. The first is scored.",
+            next_step="Turn off sampling, and carry no state from one clip to the next.",
+        )
+    discarded = Counter(f.system for f in samples.log.failures if f.role != "timed")
+    lossy = {failure.system for failure in report.failures}
+    for name, count in discarded.items():
+        if name not in lossy:
+            message = next(f.message for f in samples.log.failures if f.system == name)
+            yield Caution(
+                system=name,
+                cause=f"{count} of its warm-up calls failed, though no timed one did: {message}",
+                next_step="Find out why; it may fail now and then in production too.",
+            )

@@ -1,0 +1,89 @@
+"""The real-time factor in each duration band, and its drift over the run."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import pandas as pd
+
+from asrbench.measure import figures
+from asrbench.results import stats
+from asrbench.results.conditions import conditions
+from asrbench.results.report import Drift
+from asrbench.results.rows import RtfRow
+from asrbench.results.samples import Samples
+from asrbench.stages import UNMARKED
+from asrbench.suite.model import System
+
+
+def calls(samples: Samples, system: System) -> pd.DataFrame:
+    """The calls behind a system's RTF."""
+    spec = samples.suite.measures(system).rtf
+    own = samples.calls_of(system.name, "offline", system.beam_size)
+    return own[own["repeat"] < (spec.repeats if spec else 0)]
+
+
+def rows(samples: Samples, system: System) -> Iterator[RtfRow]:
+    if not samples.suite.measures(system).rtf:
+        return
+    own = calls(samples, system)
+    texts = samples.transcripts_of(system.name, "offline", system.beam_size)
+    occupied = set(zip(samples.clips["dataset"], samples.clips["band"], strict=True))
+    for dataset in samples.suite.dataset_names(system):
+        in_dataset, texts_in_dataset = (f[f["dataset"] == dataset] for f in (own, texts))
+        for index, band in enumerate(samples.bands):
+            timed = in_dataset[in_dataset["band"] == index]
+            transcripts = texts_in_dataset[texts_in_dataset["band"] == index]
+            reasons: figures.Reasons = {}
+            if (dataset, index) not in occupied:
+                reasons["row"] = "no clips in this band"
+            elif timed.empty:
+                reasons["row"] = figures.no_offline(samples, system, "offline")
+            fields = figures.scored(transcripts, reasons)
+            if len(timed):
+                fields.update(_speed(samples, timed, reasons))
+            yield RtfRow(
+                system=system.name,
+                dataset=dataset,
+                band_s=band,
+                conditions=conditions(samples, system, transcripts["clip"]),
+                wer_interval=figures.error_interval(transcripts),
+                reasons=reasons,
+                **fields,
+            )
+
+
+def drift(samples: Samples, system: System) -> Iterator[Drift]:
+    """Heat shows over the run. A leak shows over each worker's life, and starts again."""
+    own = calls(samples, system)
+    if own.empty:
+        return
+    by_worker = own.groupby("worker")["at"]
+    positions: dict[Literal["run", "worker"], pd.Series] = {"run": own["at"].rank(pct=True)}
+    if by_worker.ngroups > 1:
+        positions["worker"] = by_worker.rank(pct=True)
+    for over, position in positions.items():
+        if percent := stats.drift_percent(position, own["seconds"], own["clip"], own["audio_s"]):
+            yield Drift(system=system.name, over=over, percent=percent)
+
+
+def _speed(samples: Samples, timed: pd.DataFrame, reasons: figures.Reasons) -> dict[str, Any]:
+    rtf, rough = timed["rtf"], timed["clip"].nunique() < stats.P95_CLIPS
+    fields = {"n": len(timed), "median": rtf.median(), "p95": rtf.quantile(0.95)}
+    intervals = stats.quantile_intervals(rtf, timed["clip"], [0.5, 0.95], samples.suite.seed)
+    if intervals is None:
+        reasons["median_interval"] = f"fewer than {stats.INTERVAL_CLIPS} distinct clips"
+    if rough:
+        reasons["p95_interval"] = f"fewer than {stats.P95_CLIPS} distinct clips cannot bound a p95"
+    totals: dict[str, float] = defaultdict(float)
+    for index in timed.index.tolist():
+        for stage, seconds in samples.timed_calls[index].stages.items():
+            totals[stage] += seconds
+    inside = [stage for stage in (*samples.suite.stages, UNMARKED) if stage in totals]
+    return {
+        **fields,
+        "p95_rough": rough,
+        "median_interval": intervals and intervals[0],
+        "p95_interval": intervals[1] if intervals and not rough else None,
+        "stage_ms": {stage: 1000 * totals[stage] / len(timed) for stage in inside},
+    }

@@ -1,0 +1,169 @@
+"""Delay and error rate at each chunk size."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from asrbench.measure import figures
+from asrbench.measure.delays import Delays, delays
+from asrbench.measure.streaming import Pace
+from asrbench.results.conditions import conditions
+from asrbench.results.records import Stream
+from asrbench.results.rows import NOT_APPLICABLE, Live, StreamingRow
+from asrbench.results.samples import Samples
+from asrbench.results.stats import spread_ms
+from asrbench.suite.model import System
+
+DESCRIBED = ("lookahead_ms", "context_ms", "effective_chunk_ms")
+
+
+def rows(samples: Samples, system: System) -> Iterator[StreamingRow]:
+    spec, engine = samples.suite.measures(system).streaming, samples.engines.get(system.name)
+    if not spec:
+        return
+    groups = defaultdict(list)
+    for stream in samples.streams:
+        if (stream.system, stream.measure) == (system.name, "streaming"):
+            groups[samples.references[stream.clips[0]].dataset, stream.chunk_ms].append(stream)
+    paces: dict[int, Pace] = defaultdict(Pace)
+    for (_, chunk_ms), streams in groups.items():
+        for stream in streams:
+            paces[chunk_ms].add(stream)
+    for dataset in samples.suite.dataset_names(system):
+        for chunk_ms in spec.chunk_ms:
+            streams, pace = groups.get((dataset, chunk_ms), []), paces[chunk_ms]
+            failed = figures.failed_clips(samples, system, "streaming", chunk_ms)
+            reasons: figures.Reasons = {}
+            fields, clips = {}, []
+            if engine and not engine.abilities.streams:
+                reasons["row"] = f"{NOT_APPLICABLE}: the adapter does not stream"
+            elif streams:
+                fields, clips = _measured(samples, system, streams, reasons)
+                fields.update(
+                    _described(samples, system, chunk_ms, reasons), keeps_up=pace.keeps_up
+                )
+            elif pace.hopeless:
+                reasons["row"], fields = "not measured: it cannot keep up", {"keeps_up": False}
+            else:
+                reasons["row"] = figures.unmeasured(samples, system, "streaming")
+            yield StreamingRow(
+                system=system.name,
+                dataset=dataset,
+                chunk_ms=chunk_ms,
+                conditions=conditions(samples, system, clips, chunk_ms=chunk_ms),
+                failed=sum(samples.references[key].dataset == dataset for key in failed),
+                reasons=reasons,
+                **fields,
+            )
+
+
+def live(samples: Samples, streams: Sequence[Stream], reasons: figures.Reasons) -> Live:
+    """The figures of some streams of one system, on one clock and at one chunk size."""
+    found = _delays(samples, streams)
+    transcripts = _transcripts(samples, streams)
+    timed_words, updates = sum(d.timed_words for d in found), sum(d.updates for d in found)
+    matched = sum(len(d.word_lasting) for d in found)
+    if transcripts.empty:
+        reasons["wer"] = reasons["word_delay_ms"] = "no stream was finished"
+    elif not timed_words:
+        reasons["word_delay_ms"] = "these clips have no word times; `asrbench align` adds them"
+    elif not matched:
+        reasons["word_delay_ms"] = "no word matches the reference"
+    pace = Pace()
+    for stream in streams:
+        pace.add(stream)
+    if not pace.audio_s:
+        reasons["compute_rtf"] = f"{NOT_APPLICABLE}: the engine works in the background"
+    return Live(
+        word_delay_ms=spread_ms([d.word_lasting for d in found]),
+        word_first_delay_ms=spread_ms([d.word_first for d in found]),
+        words_matched=100 * matched / timed_words if timed_words else None,
+        time_to_first_word_ms=spread_ms([d.to_first_word for d in found]),
+        final_delay_ms=spread_ms([d.final for d in found]),
+        revised_partials=100 * sum(d.revisions for d in found) / updates if updates else None,
+        compute_rtf=pace.busy_s / pace.audio_s if pace.audio_s else None,
+        wer_interval=figures.error_interval(transcripts),
+        **figures.scored(transcripts, reasons),
+    )
+
+
+def _measured(
+    samples: Samples, system: System, streams: list[Stream], reasons: figures.Reasons
+) -> tuple[dict[str, Any], list[str]]:
+    paced = [s for s in streams if s.clock == "paced" and not s.silence_s]
+    replayed = [s for s in streams if s.clock == "replay"]
+    if any(stream.asynchronous for stream in streams):
+        replayed = []
+    main = replayed or paced
+    fields = {
+        **dict(live(samples, main, reasons)),
+        **_first_token(samples, paced, reasons),
+        **_endpoints(samples, [s for s in streams if s.silence_s], reasons),
+        "paced": live(samples, paced, {}),
+        "clock": "replay" if replayed else "paced",
+        "retries": sum(stream.retries for stream in streams),
+        "alignment_delay_ms": figures.alignment_delay(
+            samples, _transcripts(samples, main), reasons
+        )[0],
+    }
+    return fields, [stream.clips[0] for stream in main]
+
+
+def _first_token(samples: Samples, paced: list[Stream], reasons: figures.Reasons) -> dict[str, Any]:
+    found = _delays(samples, paced)
+    spread = spread_ms([d.first_token for d in found])
+    chunks = sum(len(stream.due) for stream in paced)
+    fields = {"first_token_ms": spread, "paced_chunks": chunks}
+    if not paced:
+        reasons["first_token_ms"] = "no paced stream was finished"
+    elif not spread.n and any(d.updates for d in found):
+        reasons["first_token_ms"] = f"{NOT_APPLICABLE}: its answers give no audio position"
+    else:
+        fields["chunks_without_token"] = chunks - spread.n
+        if not spread.n:
+            reasons["first_token_ms"] = "no chunk yielded a token"
+    return fields
+
+
+def _endpoints(samples: Samples, streams: list[Stream], reasons: figures.Reasons) -> dict[str, Any]:
+    if not streams:
+        reasons["endpoint_delay_ms"] = "not measured: it takes `trailing_silence_s`"
+        return {}
+    spread = spread_ms([d.endpoint for d in _delays(samples, streams)])
+    if not spread.n:
+        reasons["endpoint_delay_ms"] = "it marked no endpoint before the stream was closed"
+    timed = all(samples.references[stream.clips[0]].words for stream in streams)
+    return {
+        "endpoint_delay_ms": spread,
+        "endpoints_missed": len(streams) - spread.n,
+        "speech_end": "last word" if timed else "end of clip",
+    }
+
+
+def _described(
+    samples: Samples, system: System, chunk_ms: int, reasons: figures.Reasons
+) -> dict[str, Any]:
+    declared = {"lookahead_ms": samples.engines[system.name].abilities.lookahead_ms}
+    settings = {**declared, **samples.settings.get((system.name, system.beam_size, chunk_ms), {})}
+    fields: dict[str, Any] = {"method": str(settings["method"]) if settings.get("method") else None}
+    for name in DESCRIBED:
+        if isinstance(value := settings.get(name), int | float):
+            fields[name] = value
+        else:
+            reasons[name] = str(value or f"{NOT_APPLICABLE}: the adapter declares none")
+    return fields
+
+
+def _delays(samples: Samples, streams: Sequence[Stream]) -> list[Delays]:
+    return [delays(stream, samples.references[stream.clips[0]].words) for stream in streams]
+
+
+def _transcripts(samples: Samples, streams: Sequence[Stream]) -> pd.DataFrame:
+    if not streams:
+        return samples.transcripts.iloc[:0]
+    first = streams[0]
+    own = samples.transcripts_of(first.system, first.measure, first.beam_size)
+    same = (own["chunk_ms"] == first.chunk_ms) & (own["clock"] == first.clock)
+    return own[same & own["clip"].isin({stream.clips[0] for stream in streams})]

@@ -1,0 +1,126 @@
+"""From samples to a report. Nothing here runs a model."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from statistics import median
+from typing import TypeVar
+
+import msgspec
+
+from asrbench.gate.budgets import check_budgets
+from asrbench.measure import accuracy, batch_rows, beam, differences, rtf, streaming_rows
+from asrbench.measure.cautions import cautions
+from asrbench.results.conditions import hardware
+from asrbench.results.records import Alone, Call, Loaded, Stream
+from asrbench.results.report import FailedWork, Report, SystemInfo
+from asrbench.results.samples import Samples
+from asrbench.suite.model import System
+
+T = TypeVar("T")
+
+
+def summarise(samples: Samples) -> Report:
+    suite, log = samples.suite, samples.log
+
+    def each(rows: Callable[[Samples, System], Iterable[T]]) -> list[T]:
+        return [row for system in suite.systems for row in rows(samples, system)]
+
+    batch, failures = each(batch_rows.rows), _failures(samples)
+    fullest = int(samples.clips.groupby("band")["duration_s"].sum().idxmax())
+    report = Report(
+        status="complete" if log.finished and not failures else "incomplete",
+        name=log.run.name,
+        started=log.run.started,
+        asrbench_version=log.run.asrbench_version,
+        notes=suite.notes,
+        host=msgspec.to_builtins(log.run.host),
+        schedule=_schedule(samples),
+        normalizer=samples.normalizer,
+        production_band=suite.production_band or samples.bands[fullest],
+        alignment_reference=suite.alignment_reference or "the dataset's word times",
+        datasets=log.run.datasets,
+        systems=list(_systems(samples)),
+        failures=failures,
+        warnings=[],
+        accuracy=each(accuracy.rows),
+        slices=each(accuracy.slice_rows),
+        rtf=each(rtf.rows),
+        batch=batch,
+        batch_curves=each(
+            lambda _, s: batch_rows.curve(samples, s, [r for r in batch if r.system == s.name])
+        ),
+        streaming=each(streaming_rows.rows),
+        beam=each(beam.rows),
+        differences=list(differences.rows(samples)),
+        drift=each(rtf.drift),
+    )
+    report.warnings = list(cautions(samples, report))
+    report.budgets = check_budgets(suite.budgets, report)
+    return report
+
+
+def _schedule(samples: Samples) -> str:
+    if len(samples.suite.systems) == 1:
+        return "one system"
+    if samples.log.all(Alone):
+        return "whole blocks in turn, with one system in memory at a time"
+    discard = "; the first call of each turn is discarded" if samples.suite.warmup else ""
+    return f"interleaved in short turns, with one worker runnable at a time{discard}"
+
+
+def _failures(samples: Samples) -> list[FailedWork]:
+    """Like failures are one entry, with all their clips."""
+    clips = defaultdict(list)
+    counts: Counter[tuple] = Counter()
+    for f in samples.log.failures:
+        if f.is_loss:
+            kind = (f.system, f.measure, f.cause, f.message, f.beam_size, f.chunk_ms)
+            clips[kind] += f.clips
+            counts[kind] += 1
+    names = ("system", "measure", "cause", "message", "beam_size", "chunk_ms")
+    return [
+        FailedWork(
+            **dict(zip(names, kind, strict=True)), clips=sorted(set(clips[kind])), count=count
+        )
+        for kind, count in counts.items()
+    ]
+
+
+def _systems(samples: Samples) -> Iterator[SystemInfo]:
+    log = samples.log
+    by_system: dict[str, list[Call | Stream]] = defaultdict(list)
+    for records in log.all(Call), log.all(Stream):
+        for sample in records:
+            by_system[sample.system].append(sample)
+    for system in samples.suite.systems:
+        name, engine, own = system.name, samples.engines.get(system.name), by_system[system.name]
+        loads = [loaded for loaded in log.all(Loaded) if loaded.system == name]
+        failures = [failure for failure in log.failures if failure.system == name]
+        firsts: dict[int, Call | Stream] = {}
+        for sample in own:
+            if sample.at < firsts.setdefault(sample.worker, sample).at:
+                firsts[sample.worker] = sample
+        yield SystemInfo(
+            name=name,
+            adapter=system.adapter,
+            options=system.options,
+            hardware=hardware(log.run.host, system, engine),
+            remote=bool(engine and engine.abilities.remote),
+            notes=engine.notes if engine else [],
+            settings=engine.settings if engine else {},
+            versions=engine.versions if engine else {},
+            workers=len(loads),
+            load_s=_median(loaded.seconds for loaded in loads),
+            first_call_s=_median(
+                s.seconds for s in firsts.values() if isinstance(s, Call) and len(s.clips) == 1
+            ),
+            setup_ms=_median(1000 * s.setup_s for s in own if s.setup_s and s.role == "timed"),
+            round_trip_ms=_median(1000 * trip for loaded in loads for trip in loaded.round_trip_s),
+            retries=sum(s.retries for s in own) + sum(f.retries for f in failures),
+            failures=sum(failure.is_loss for failure in failures),
+        )
+
+
+def _median(values: Iterable[float]) -> float | None:
+    listed = list(values)
+    return median(listed) if listed else None

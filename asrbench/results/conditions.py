@@ -1,0 +1,87 @@
+"""The six fields that go with every row."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from asrbench.results.records import Engine, Host
+from asrbench.results.rows import NOT_APPLICABLE, UNDISCLOSED, Conditions, Durations
+from asrbench.results.samples import Samples
+from asrbench.scoring.normalize import resolve
+from asrbench.stages import ADAPTER_STAGES
+from asrbench.suite.model import System
+
+#: A stream's audio is already decoded, and all of the adapter's time counts.
+STREAM_BOUNDARY = "chunk-to-text"
+
+
+def conditions(
+    samples: Samples,
+    system: System,
+    clips: Iterable[str],
+    *,
+    batch_size: int = 1,
+    beam_size: int | None = None,
+    chunk_ms: int | None = None,
+) -> Conditions:
+    suite, engine = samples.suite, samples.engines.get(system.name)
+    references = [samples.references[key] for key in set(clips)]
+    languages = {reference.language for reference in references} or {suite.language}
+    beam_size = beam_size or system.beam_size
+    settings = samples.settings.get((system.name, beam_size, chunk_ms), {})
+    dtype = settings.get("dtype") or (engine and engine.settings.get("dtype"))
+    beam: int | str = beam_size
+    if engine and not engine.abilities.beams:
+        stated = "beam_size" in system.model_fields_set
+        beam = NOT_APPLICABLE if not engine.abilities.remote else beam if stated else UNDISCLOSED
+    return Conditions(
+        boundary=STREAM_BOUNDARY if chunk_ms else suite.boundary_name,
+        durations=_durations([r.duration_s for r in references], samples.band_edges),
+        batch_size=batch_size,
+        beam_size=beam,  # type: ignore[arg-type]
+        hardware=hardware(samples.log.run.host, system, engine),
+        warmup=_warmup(suite.warmup),
+        stages=list(ADAPTER_STAGES if chunk_ms else suite.stages),
+        dtype=str(dtype) if dtype else None,
+        normalizer="+".join(sorted({resolve(samples.normalizer, tag) for tag in languages})),
+        decoding=settings,
+    )
+
+
+def hardware(host: Host, system: System, engine: Engine | None) -> str:
+    if engine and engine.abilities.remote:
+        return system.hardware or UNDISCLOSED
+    threads = engine.threads if engine else system.threads
+    gpu = engine and engine.gpu
+    if engine and not gpu and engine.device.startswith("cuda"):
+        gpu = " or ".join(sorted(set(host.gpus))) or engine.device
+    parts = [
+        host.cpu,
+        _count(host.cores, "core"),
+        _count(threads, "thread") if threads else "default threads",
+        f"{host.memory_bytes / 2**30:.0f} GiB",
+        f"{gpu} (driver {host.driver or 'unknown'})" if gpu else "CPU only",
+    ]
+    return ", ".join(parts)
+
+
+def _warmup(calls: int) -> str:
+    return f"{_count(calls, 'call')} discarded per worker and setting" if calls else "none"
+
+
+def _count(number: float, noun: str) -> str:
+    return f"{number:g} {noun}{'' if number == 1 else 's'}"
+
+
+def _durations(seconds: list[float], edges: list[float]) -> Durations:
+    lengths = np.sort(seconds)
+    low, median, high = np.percentile(lengths, [0, 50, 100]) if seconds else (None, None, None)
+    return Durations(
+        clips=len(lengths),
+        total_s=lengths.sum(),
+        min_s=low,
+        median_s=median,
+        max_s=high,
+        band_edges_s=edges,
+        band_clips=np.bincount(np.searchsorted(edges, lengths), minlength=len(edges) + 1).tolist(),
+    )

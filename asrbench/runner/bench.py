@@ -1,0 +1,191 @@
+"""Running tasks fairly: in turns, after warm-up, with each sample and failure logged."""
+
+import tempfile
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from asrbench.results.log import SampleLog
+from asrbench.results.records import Abilities, Call, Failure, Role, Settings, Stream
+from asrbench.runner.caller import Caller
+from asrbench.runner.job import Job
+from asrbench.runner.pool import Pool
+from asrbench.runner.process import Worker, WorkerError
+from asrbench.runner.progress import Progress
+from asrbench.runner.tasks import TURN_CALLS, Config, Task, turns
+from asrbench.runner.warmup import Rehearsal
+from asrbench.suite.model import System
+
+#: A system is given up, at one configuration, after this many failures in a row.
+MAX_FAILURES = 10
+
+Plan = Callable[[Job, System, Abilities], list[Task]]
+Skip = Callable[[str, Task], bool]
+
+
+class Bench:
+    """A job's workers and log. Leaving it ends every worker."""
+
+    def __init__(self, job: Job, log: SampleLog, progress: Progress | None = None) -> None:
+        self.job, self.log = job, log
+        self.progress = progress or Progress()
+        self.pool = Pool(job, log)
+        self._scratch = tempfile.TemporaryDirectory(prefix="asrbench-")
+        self.caller = Caller(job, Path(self._scratch.name))
+        samples: list[Call | Stream] = [*log.all(Call), *log.all(Stream)]
+        self._done = {(s.system, Task.behind(s)) for s in samples if s.role == "timed"}
+        self._described = {(s.system, s.beam_size, s.chunk_ms) for s in log.all(Settings)}
+        self._fatal: set[tuple[str, Task]] = set()
+        self._failures_in_a_row: Counter[tuple[str, Config]] = Counter()
+        self._block_order = list(job.launches)
+
+    def __enter__(self) -> "Bench":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        with self._scratch:
+            self.pool.retire()
+
+    def planned(self, plan: Plan) -> dict[str, list[Task]]:
+        """A measurement's tasks for each system that has loaded."""
+        return {
+            name: plan(self.job, self.job.launches[name].system, engine.abilities)
+            for name, engine in self.pool.engines.items()
+        }
+
+    def interleave(
+        self,
+        tasks: Mapping[str, Sequence[Task]],
+        label: str,
+        *,
+        turn: int = TURN_CALLS,
+        skip: Skip = lambda system, task: False,
+    ) -> None:
+        """Do the tasks, by system name, that the log lacks. `skip` is asked just before each."""
+        queue = deque(
+            (name, todo)
+            for name, own in turns(tasks, self.job.audio_s, self.job.suite.seed, turn)
+            if (todo := [task for task in own if (name, task) not in self._done])
+        )
+        if not queue:
+            return
+        self.progress.phase(label, sum(len(own) for _, own in queue))
+        peers: dict[tuple[str, Config], list[Task]] = defaultdict(list)
+        for name, own_tasks in tasks.items():
+            for task in own_tasks:
+                peers[name, task.config].append(task)
+        rehearsals = {key: Rehearsal(own, self.job.audio_s) for key, own in peers.items()}
+        in_blocks = False
+        while queue:
+            if self.pool.alone and not in_blocks:
+                in_blocks = True
+                self._block_order.reverse()
+                queue = deque(sorted(queue, key=lambda turn: self._block_order.index(turn[0])))
+            name, own = queue.popleft()
+            for task in own:
+                if name not in self.pool.lost and not skip(name, task):
+                    self._attempt(name, task, rehearsals[name, task.config])
+                self.progress.advance()
+
+    def fail(self, name: str, task: Task, error: WorkerError, role: Role = "timed") -> None:
+        self.log.append(
+            Failure(
+                system=name,
+                measure=task.measure,
+                cause=error.cause,
+                message=str(error),
+                clips=list(task.clips),
+                role=role,
+                retries=error.retries,
+                **task.config._asdict(),
+            )
+        )
+
+    def _attempt(self, name: str, task: Task, rehearsal: Rehearsal) -> None:
+        streak = name, task.config
+        if (name, task._replace(repeat=0)) in self._fatal:
+            return
+        if self._failures_in_a_row[streak] >= MAX_FAILURES:
+            message = f"not tried, after {MAX_FAILURES} failures in a row"
+            self.fail(name, task, WorkerError("error", message))
+            return
+        try:
+            self._measure_with_room(name, task, rehearsal)
+            self._failures_in_a_row[streak] = 0
+        except WorkerError as error:
+            self.fail(name, task, error)
+            self._failures_in_a_row[streak] += 1
+            if error.cause in ("crash", "timeout"):
+                self._fatal.add((name, task._replace(repeat=0)))
+
+    def _measure_with_room(self, name: str, task: Task, rehearsal: Rehearsal) -> None:
+        """Blame a system for running out of memory only if it does so alone."""
+        crowded = not self.pool.alone and bool(self.pool.workers.keys() - {name})
+        try:
+            self._measure(name, task, rehearsal)
+        except WorkerError as error:
+            if error.cause != "out of memory" or not crowded:
+                raise
+            self.pool.retire()
+            self._measure(name, task, rehearsal)
+            self.pool.go_alone(f"{name} ran out of memory beside the other systems, but not alone")
+
+    def _measure(self, name: str, task: Task, rehearsal: Rehearsal) -> None:
+        worker = self._ready(name, task, rehearsal)
+        self._call(name, worker, task, "timed")
+        self._done.add((name, task))
+
+    def _ready(self, name: str, task: Task, rehearsal: Rehearsal) -> Worker:
+        """Return a runnable, warm worker. A clip that fails to warm it up gives way to another."""
+        warmup = self.job.suite.warmup
+        while True:
+            worker, handed_over = self._take(name)
+            remote = self.pool.engines[name].abilities.remote
+            role: Role = "handover" if task.config in worker.warm else "warmup"
+            if role == "warmup":
+                self._describe(name, worker, task)
+                calls = rehearsal.warmup(warmup, really_paced=remote)
+            elif handed_over and warmup and not remote and task.chunk_ms is None:
+                calls = [rehearsal.handover()]
+            else:
+                return worker
+            try:
+                for call in calls:
+                    self._call(name, worker, call, role)
+            except WorkerError as error:
+                if error.cause == "out of memory" and task.measure == "batch":
+                    raise
+                self.fail(name, call, error, role)
+                if not rehearsal.reject(call, error):
+                    raise
+            else:
+                worker.warm.add(task.config)
+                return worker
+
+    def _take(self, name: str) -> tuple[Worker, bool]:
+        try:
+            return self.pool.take(name)
+        except WorkerError as error:
+            if error.cause != "out of memory" or not self.pool.workers:
+                self.pool.lose(name, error)
+            raise
+
+    def _call(self, name: str, worker: Worker, task: Task, role: Role) -> None:
+        try:
+            self.log.append(self.caller.call(name, worker, task, role))
+        except WorkerError as error:
+            if error.cause == "out of memory" or not worker.alive:
+                self.pool.retire([name])
+            raise
+
+    def _describe(self, name: str, worker: Worker, task: Task) -> None:
+        if (name, task.beam_size, task.chunk_ms) not in self._described:
+            at = {"beam_size": task.beam_size, "chunk_ms": task.chunk_ms}
+            language = self.job.clips[task.clips[0]].language
+            values = worker.ask("describe", language=language, **at)
+            self.log.append(
+                Settings(
+                    system=name, beam_size=task.beam_size, chunk_ms=task.chunk_ms, values=values
+                )
+            )
+            self._described.add((name, task.beam_size, task.chunk_ms))

@@ -1,0 +1,85 @@
+"""A suite with its data loaded: everything that is known before a model is."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property
+from pathlib import Path
+
+from asrbench.data.clip import Clip
+from asrbench.data.dataset import Dataset, load_dataset
+from asrbench.errors import InputError
+from asrbench.runner.process import Launch
+from asrbench.suite.model import Suite, System
+from asrbench.suite.reader import read_suite
+
+#: A dataset's `path` for the speech that is packaged with asrbench.
+DEMO_PATH = "asrbench:demo"
+DEMO_MANIFEST = Path(__file__).parents[1] / "demo" / "manifest.jsonl"
+
+BUILT_IN_SLICES = ("dataset", "band", "language")
+
+
+@dataclass
+class Job:
+    suite: Suite
+    base_dir: Path
+    datasets: list[Dataset]
+    #: By system name.
+    launches: dict[str, Launch]
+
+    @classmethod
+    def read(cls, suite_path: Path, *, verify: bool = False) -> "Job":
+        return cls.of(read_suite(suite_path), suite_path.absolute().parent, verify=verify)
+
+    @classmethod
+    def of(cls, suite: Suite, base_dir: Path, *, verify: bool = False) -> "Job":
+        """Load a suite's datasets. `verify` also decodes all their audio."""
+        datasets, problems = [], list[str]()
+        for spec in suite.datasets:
+            if spec.path == DEMO_PATH:
+                spec = spec.model_copy(update={"path": str(DEMO_MANIFEST)})
+            try:
+                datasets.append(
+                    load_dataset(
+                        spec,
+                        base_dir,
+                        language=suite.language,
+                        bands=suite.band_edges,
+                        seed=suite.seed,
+                        verify=verify,
+                    )
+                )
+            except InputError as error:
+                problems += error.problems
+        if problems := problems or _unknown_slices(suite.slices, datasets):
+            raise InputError(*problems)
+        launches = {system.name: Launch(system, base_dir) for system in suite.systems}
+        return cls(suite, base_dir, datasets, launches)
+
+    @cached_property
+    def clips(self) -> dict[str, Clip]:
+        """Every clip, by its key."""
+        return {f"{data.name}/{clip.id}": clip for data in self.datasets for clip in data.clips}
+
+    def clips_of(self, system: System) -> dict[str, Clip]:
+        names = set(self.suite.dataset_names(system))
+        return {key: clip for key, clip in self.clips.items() if clip.dataset in names}
+
+    def audio_s(self, keys: Iterable[str]) -> float:
+        return sum(self.clips[key].duration_s for key in keys)
+
+
+def _unknown_slices(slices: list[str], datasets: list[Dataset]) -> list[str]:
+    if not slices:
+        return []
+    known = {*BUILT_IN_SLICES, *(name for d in datasets for c in d.clips for name in c.columns)}
+    return [
+        f"slices: no dataset has a column {name!r}. "
+        + next(
+            (f"Did you mean {close}?" for close in get_close_matches(name.lower(), known, 1)),
+            f"There are: {', '.join(sorted(known))}.",
+        )
+        for name in slices
+        if name not in known
+    ]

@@ -1,0 +1,184 @@
+"""The live workers of a job: one per system at most, and only one of them runnable."""
+
+import hashlib
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import msgspec
+import psutil
+
+from asrbench.adapters.discovery import locate
+from asrbench.errors import AsrbenchError, InputError
+from asrbench.results.log import SampleLog
+from asrbench.results.records import Alone, Engine, Failure, Loaded
+from asrbench.runner.job import Job
+from asrbench.runner.process import Worker, WorkerError
+
+#: Loading may include a download.
+LOAD_TIMEOUT_S = 3600
+#: Systems share memory only while this share of it stays free for their calls.
+FREE_SHARE = 0.1
+
+
+class Pool:
+    def __init__(self, job: Job, log: SampleLog) -> None:
+        self.job, self.log = job, log
+        #: What each system that has loaded is.
+        self.engines: dict[str, Engine] = {}
+        #: Systems that could not be loaded, or loaded again.
+        self.lost: set[str] = set()
+        self.workers: dict[str, Worker] = {}
+        #: Whether only one system may be in memory.
+        self.alone = False
+        #: The end of what each system's workers printed.
+        self.printed: dict[str, str] = {}
+        self._running: str | None = None
+        self._started = max((loaded.worker for loaded in log.all(Loaded)), default=0)
+
+    def load_all(self, together: bool = False) -> None:
+        """Load every system, so that any bad set-up is refused before anything is timed.
+
+        `together` loads them at the same time, which is quicker but spoils their load times.
+        """
+        if self.job.suite.schedule == "blocks":
+            self.go_alone("the suite sets `schedule: blocks`")
+        names = [name for name in self.job.launches if name not in self.workers]
+        problems: list[str] = []
+        starting = {n: self._spawn(n) for n in names} if together and not self.alone else {}
+        for name in names:
+            try:
+                if name in starting and name in self.workers:
+                    self._finish_loading(name)
+                else:
+                    self._load_or_make_room(name)
+            except WorkerError as error:
+                if error.cause == "setup":
+                    problems += [f"system {name}: {line}" for line in str(error).splitlines()]
+                self.lose(name, error)
+        if problems:
+            raise InputError(*problems)
+        for name in starting:
+            self._suspend(name)
+
+    def take(self, name: str) -> tuple[Worker, bool]:
+        """Make a system's worker the runnable one, and say whether another had that place."""
+        handed_over = self._running not in (None, name)
+        if self._running and handed_over:
+            self._suspend(self._running)
+        if self.alone:
+            self.retire(other for other in self.workers if other != name)
+        if name in self.workers and not self.workers[name].alive:
+            if self.workers[name].death().cause == "out of memory":
+                self.go_alone(f"{name} was killed for lack of memory while it waited")
+            self.retire([name])
+        if name not in self.workers:
+            self._spawn(name)
+            self._finish_loading(name)
+        elif self._running != name:
+            self.workers[name].resume()
+        self._running = name
+        return self.workers[name], handed_over
+
+    def retire(self, names: Iterable[str] | None = None) -> None:
+        """End these workers, or all. The next turn of each gets a fresh one."""
+        with ExitStack() as each:
+            for name in list(self.workers if names is None else names):
+                each.callback(self._close, name)
+
+    def go_alone(self, reason: str) -> None:
+        if not self.alone and len(self.job.launches) > 1:
+            self.alone = True
+            self.log.append(Alone(reason=reason))
+
+    def lose(self, name: str, error: WorkerError) -> None:
+        """Give up a system that cannot be loaded."""
+        self.lost.add(name)
+        self.log.append(
+            Failure(system=name, measure="loading", cause=error.cause, message=str(error))
+        )
+
+    def _close(self, name: str) -> None:
+        if self._running == name:
+            self._running = None
+        if name in self.workers and (printed := self.workers.pop(name).close()):
+            self.printed[name] = (self.printed.get(name, "") + printed)[-1_000_000:]
+
+    def _suspend(self, name: str) -> None:
+        # An idle remote client has no spinning threads, and must answer its server's pings.
+        if name in self.workers and not self.engines[name].abilities.remote:
+            self.workers[name].suspend()
+
+    def _load_or_make_room(self, name: str) -> None:
+        neighbours = bool(self.workers) and not self.alone
+        try:
+            self.take(name)
+        except WorkerError as error:
+            if error.cause != "out of memory" or not neighbours:
+                raise
+            self.retire()
+            self.take(name)
+            self.go_alone(f"{name} did not fit in memory beside the other systems")
+        memory = psutil.virtual_memory()
+        if neighbours and memory.available < FREE_SHARE * memory.total:
+            self.go_alone("together the systems leave too little memory free")
+
+    def _spawn(self, name: str) -> None:
+        launch = self.job.launches[name]
+        system, adapter = launch.system, launch.system.adapter
+        with suppress(InputError):  # its own interpreter may know a plugin that this one lacks
+            adapter = locate(adapter, launch.base_dir)
+        self._started += 1
+        worker = self.workers[name] = Worker(launch, self._started)
+        worker.send(
+            "load",
+            adapter=adapter,
+            options=system.options,
+            wanted_device=system.device,
+            gpu_present=bool(self.log.run.host.gpus),
+            threads=system.threads,
+            base_dir=str(launch.base_dir),
+            boundary=list(self.job.suite.stages),
+        )
+
+    def _finish_loading(self, name: str) -> None:
+        worker = self.workers[name]
+        try:
+            loaded = worker.receive(LOAD_TIMEOUT_S)
+            if name not in self.engines:
+                self._identify(name, worker)
+            elif changed := _changed(self.engines[name].code, worker.ask("code")):
+                raise AsrbenchError(
+                    f"the code of {name} changed during the run ({', '.join(changed)}). "
+                    "Put it back and use --resume, or start a new run."
+                )
+        except WorkerError:
+            self.retire([name])
+            raise
+        self.log.append(Loaded(system=name, worker=worker.number, **loaded))
+
+    def _identify(self, name: str, worker: Worker) -> None:
+        system = self.job.launches[name].system
+        found = worker.ask("identify", beam_size=system.beam_size, language=self.job.suite.language)
+        found["weights"] = _hash_files(Path(file) for file in found.pop("files"))
+        engine = msgspec.convert({"system": name, **found}, Engine)
+        if system.beam_size > 1 and not (engine.abilities.beams or engine.abilities.remote):
+            raise WorkerError("setup", "its adapter has no beam search; remove `beam_size`")
+        self.engines[name] = engine
+        self.log.append(engine)
+
+
+def _changed(before: dict[str, str], now: dict[str, str]) -> list[str]:
+    return [module for module, digest in now.items() if before.get(module, digest) != digest]
+
+
+def _hash_files(paths: Iterable[Path]) -> dict[str, str]:
+    hashes: dict[str, str] = {}
+    for path in paths:
+        for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+            if file.is_file() and file.suffix != ".pyc":
+                name = file.relative_to(path.parent).as_posix()
+                with file.open("rb") as content:
+                    digest = hashlib.file_digest(content, "sha256").hexdigest()[:16]
+                hashes[name if name not in hashes else f"{name} ({len(hashes)})"] = digest
+    return hashes

@@ -1,0 +1,180 @@
+"""The parent's handle on one worker process."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import asrbench
+from asrbench.adapters.remote.secrets import redact
+from asrbench.errors import InputError
+from asrbench.suite.model import System
+
+BOOT = Path(__file__).parent / "worker" / "boot.py"
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+CLOSE_TIMEOUT_S = 5
+
+#: Kills a process group once its input closes, which happens however the parent ends.
+REAPER = 'read _; kill -s KILL -- "-$0"'
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How to start one system's workers."""
+
+    system: System
+    base_dir: Path
+    #: Folders that go first on the worker's import path.
+    import_paths: tuple[Path, ...] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)
+    #: The copy of asrbench that the worker imports.
+    package_dir: Path = Path(asrbench.__file__).parent
+
+    @property
+    def python(self) -> str:
+        stated = self.system.python
+        if stated is None:
+            return sys.executable
+        # Not resolved: a virtual environment's interpreter is a link out of it.
+        return str(self.base_dir / Path(stated).expanduser()) if "/" in stated else stated
+
+
+class WorkerError(Exception):
+    def __init__(self, cause: Any, message: str, after_s: float | None = None) -> None:
+        super().__init__(message)
+        self.cause, self.after_s = cause, after_s
+        self.retries = 0
+
+
+class Worker:
+    """A process, and any that it starts, in a group that can be suspended and killed as one."""
+
+    def __init__(self, launch: Launch, number: int) -> None:
+        self.number = number
+        #: The configurations that it has been warmed up for.
+        self.warm: set[object] = set()
+        self._oom_kills = _oom_kills()
+        self._output = tempfile.TemporaryFile()  # noqa: SIM115
+        ours, theirs = socket.socketpair()
+        threads = launch.system.threads
+        limits = dict.fromkeys(THREAD_VARIABLES, str(threads)) if threads else {}
+        arguments = [theirs.fileno(), launch.package_dir, *launch.import_paths]
+        try:
+            with theirs:
+                self._process = subprocess.Popen(
+                    [launch.python, "-P", "-u", BOOT, *map(str, arguments)],
+                    stdin=subprocess.DEVNULL,
+                    stdout=self._output,
+                    stderr=subprocess.STDOUT,
+                    pass_fds=[theirs.fileno()],
+                    env={**os.environ, **limits, **launch.environment},
+                    start_new_session=True,
+                )
+        except OSError as error:
+            ours.close()
+            self._output.close()
+            raise InputError(
+                f"system {launch.system.name}: cannot run {launch.python}: {error.strerror}"
+            ) from None
+        self.pid = self._process.pid
+        self._connection = Connection(ours.detach())
+        self._reaper = subprocess.Popen(
+            ["/bin/sh", "-c", REAPER, str(self.pid)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        self._busy = False
+        with suppress(OSError):  # if memory runs out, the kernel takes a worker and not the run
+            Path(f"/proc/{self.pid}/oom_score_adj").write_text("1000")
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def ask(self, operation: str, timeout_s: float = 60, /, **arguments: Any) -> Any:
+        self.send(operation, **arguments)
+        return self.receive(timeout_s)
+
+    def send(self, operation: str, /, **arguments: Any) -> None:
+        self._busy = True
+        with suppress(OSError):  # `receive` reports a dead worker
+            self._connection.send((operation, arguments))
+
+    def receive(self, timeout_s: float) -> Any:
+        try:
+            if not self._connection.poll(timeout_s):
+                self.kill()
+                raise WorkerError("timeout", f"no answer in {timeout_s:.3g} s; see `timeout_s`")
+            reply = self._connection.recv()
+        except (EOFError, OSError):
+            raise self.death() from None
+        self._busy = False
+        if "value" not in reply:
+            raise WorkerError(**reply)
+        return reply["value"]
+
+    def suspend(self) -> None:
+        self._signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        self._signal(signal.SIGCONT)
+
+    def kill(self) -> None:
+        self._signal(signal.SIGKILL)
+        self._process.wait()
+
+    def close(self) -> str:
+        """End the worker, and return the end of what it printed."""
+        try:
+            if self.alive and not self._busy:
+                self.resume()
+                with suppress(WorkerError):
+                    self.ask("close", CLOSE_TIMEOUT_S)
+        finally:
+            self.kill()
+            self._reaper.kill()
+            self._reaper.communicate()
+            self._connection.close()
+        with self._output:
+            return self._printed(100_000)
+
+    def death(self) -> WorkerError:
+        """Say why the worker is gone."""
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(CLOSE_TIMEOUT_S)
+        self.kill()
+        status = self._process.returncode
+        if status == -signal.SIGKILL and _oom_kills() > self._oom_kills:
+            return WorkerError("out of memory", "the system ran out of memory and killed it")
+        how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+        last = self._printed(2000).strip().rpartition("\n")[2]
+        return WorkerError("crash", f"the worker died ({how})" + (f": {last}" if last else ""))
+
+    def _printed(self, limit: int) -> str:
+        fd = self._output.fileno()
+        start = max(os.fstat(fd).st_size - limit, 0)
+        text = os.pread(fd, limit, start).decode(errors="replace")
+        # A cut line could hold part of a secret, which would not be recognised.
+        return redact(text.partition("\n")[2] if start else text)
+
+    def _signal(self, number: int) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.pid, number)
+
+
+def _oom_kills() -> int:
+    with suppress(OSError):
+        for line in Path("/proc/vmstat").read_text().splitlines():
+            if line.startswith("oom_kill "):
+                return int(line.split()[1])
+    return 0

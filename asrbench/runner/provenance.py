@@ -1,0 +1,96 @@
+"""What a run was made from, and the refusal to resume it from anything else."""
+
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+
+from asrbench.adapters.remote.secrets import redact
+from asrbench.errors import InputError
+from asrbench.results.log import SampleLog
+from asrbench.results.records import FORMAT_VERSION, Engine, Reference, Run
+from asrbench.runner.hardware import this_host
+from asrbench.runner.job import Job
+from asrbench.suite.model import Suite
+
+
+def new_log(job: Job) -> SampleLog:
+    """A log that holds the job's description and its clips."""
+    log = SampleLog()
+    log.append(_describe(job))
+    for key, clip in job.clips.items():
+        log.append(
+            Reference(
+                key=key,
+                dataset=clip.dataset,
+                id=clip.id,
+                duration_s=clip.duration_s,
+                text=clip.text,
+                language=clip.language,
+                words=None if clip.words is None else list(clip.words),
+                columns=clip.columns,
+            )
+        )
+    return log
+
+
+def refuse_other_job(log: SampleLog, job: Job) -> None:
+    """Another `timeout_s` is the one change that is allowed: it alters no sample."""
+    then, now = log.run, _describe(job)
+    timeouts: Any = {"timeout_s": True, "systems": {"__all__": {"timeout_s"}}}
+    suites = (Suite.model_validate(run.suite).model_dump(exclude=timeouts) for run in (then, now))
+    _refuse(
+        *_changes("the suite", *suites),
+        *_changes("the data", then.datasets, now.datasets),
+        *_changes("the hardware", *(msgspec.to_builtins(run.host) for run in (then, now))),
+    )
+
+
+def refuse_other_engines(log: SampleLog) -> None:
+    first: dict[str, Engine] = {}
+    changes: list[str] = []
+    for now in log.all(Engine):
+        name, then = now.system, first.setdefault(now.system, now)
+        changes += _changes(f"the adapter code of {name}", then.code, now.code)
+        changes += _changes(f"the model of {name}", then.weights, now.weights)
+        changes += _changes(f"the model of {name}", then.settings, now.settings)
+        changes += _changes(f"the libraries of {name}", then.versions, now.versions)
+        changes += _changes(f"the hardware of {name}", _place(then), _place(now))
+    _refuse(*changes)
+
+
+def _describe(job: Job) -> Run:
+    return Run(
+        format_version=FORMAT_VERSION,
+        asrbench_version=version("asrbench"),
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        name=job.suite.name or "suite",
+        suite=_without_secrets(job.suite.model_dump(mode="json", exclude_unset=True)),
+        host=this_host(),
+        datasets={dataset.name: dataset.fingerprint() for dataset in job.datasets},
+        warnings=[warning for dataset in job.datasets for warning in dataset.warnings],
+    )
+
+
+def _without_secrets(suite: dict[str, Any]) -> dict[str, Any]:
+    """Names stay as they are, since samples refer to them."""
+    for system in suite["systems"]:
+        if "options" in system:
+            system["options"] = redact(system["options"])
+    return suite
+
+
+def _place(engine: Engine) -> dict[str, Any]:
+    return {"device": engine.device, "GPU": engine.gpu, "threads": engine.threads}
+
+
+def _changes(what: str, then: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
+    if keys := [key for key in {**then, **now} if then.get(key) != now.get(key)]:
+        yield f"cannot resume: {what} changed ({', '.join(keys[:5])})"
+
+
+def _refuse(*changes: str) -> None:
+    if changes:
+        raise InputError(*changes, "Undo the change, or start a new run.")

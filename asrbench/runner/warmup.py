@@ -1,0 +1,51 @@
+"""Choosing the calls that are discarded."""
+
+from collections.abc import Callable, Sequence
+from itertools import cycle, islice
+
+from asrbench.runner.process import WorkerError
+from asrbench.runner.tasks import Task
+
+#: Longer clips are used only if there are no others.
+PREFERRED_CLIP_S = 30
+#: Warming up is given up once this many clips have failed at it.
+MAX_REJECTED = 5
+
+
+class Rehearsal:
+    """The discarded calls of one system at one configuration, drawn from its real tasks."""
+
+    def __init__(self, tasks: Sequence[Task], audio_s: Callable[[Sequence[str]], float]) -> None:
+        distinct = {task.clips: task._replace(silence_s=0) for task in tasks}.values()
+        self._audio_s = audio_s
+        self._tasks = sorted(distinct, key=lambda task: (audio_s(task.clips), task.clips))
+        self._rejected = 0
+        self._hopeless: WorkerError | None = None
+
+    def warmup(self, count: int, really_paced: bool) -> list[Task]:
+        """A middling call, the longest (for its allocations) and the shortest; streams are short."""
+        shortest = self._shortest()
+        if shortest.chunk_ms:
+            return [shortest._replace(clock="paced" if really_paced else "replay")] * count
+        limit_s = PREFERRED_CLIP_S * len(shortest.clips)
+        usable = [task for task in self._tasks if self._audio_s(task.clips) <= limit_s]
+        picks = [usable[len(usable) // 2], usable[-1], shortest] if usable else [shortest]
+        return list(islice(cycle(picks), count))
+
+    def handover(self) -> Task:
+        shortest = self._shortest()
+        return shortest._replace(clips=shortest.clips[:1])
+
+    def reject(self, call: Task, error: WorkerError) -> bool:
+        """Stop using a call that failed, unless it is the last. Say whether to try again."""
+        others = [task for task in self._tasks if task.clips[0] != call.clips[0]]
+        self._tasks = others or self._tasks
+        self._rejected += 1
+        if self._rejected >= MAX_REJECTED:
+            self._hopeless = WorkerError(error.cause, f"it could not be warmed up: {error}")
+        return self._hopeless is None
+
+    def _shortest(self) -> Task:
+        if self._hopeless:
+            raise self._hopeless
+        return self._tasks[0]

@@ -1,0 +1,77 @@
+"""Watching, from outside, the memory that a worker cannot see for itself."""
+
+import threading
+from contextlib import ExitStack, suppress
+
+import psutil
+
+from asrbench.runner.hardware import nvidia
+
+POLL_MS = 5
+
+
+class Watch:
+    """Polls a worker's child processes and its GPU memory. Enter it before the worker starts."""
+
+    def __init__(self, host_limit_bytes: float | None = None) -> None:
+        self.children_rss_bytes = 0
+        self.over_limit = False
+        self._limit = host_limit_bytes
+        self._own_gpu_bytes = self._device_gpu_bytes = 0
+        self._done = threading.Event()
+        self._exits = ExitStack()
+
+    def __enter__(self) -> "Watch":
+        self._nvml, self._gpus = self._exits.enter_context(nvidia())
+        self._baseline = self._used_on_devices()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._done.set()
+        self._exits.close()
+
+    def follow(self, pid: int) -> None:
+        """Poll until the watch is left, and kill the process if it passes the host limit."""
+        thread = threading.Thread(target=self._poll, args=[psutil.Process(pid)], daemon=True)
+        thread.start()
+        self._exits.callback(thread.join)
+
+    def nvml_peak(self) -> tuple[int | None, str | None]:
+        """The peak GPU memory, and how it was found."""
+        if self._own_gpu_bytes:
+            return self._own_gpu_bytes, f"per process, polled every {POLL_MS} ms"
+        if self._device_gpu_bytes > 0:  # in a container, NVML may know other process ids
+            method = f"whole device less its use before loading, polled every {POLL_MS} ms"
+            return self._device_gpu_bytes, method
+        return None, None
+
+    def _poll(self, process: psutil.Process) -> None:
+        last = False
+        while not last:
+            last = self._done.wait(POLL_MS / 1000)
+            with suppress(psutil.Error):
+                self._look(process)
+
+    def _look(self, process: psutil.Process) -> None:
+        children = process.children(recursive=True)
+        rss = sum(child.memory_info().rss for child in children)
+        self.children_rss_bytes = max(self.children_rss_bytes, rss)
+        if self._limit and process.memory_info().rss + rss > self._limit:
+            self.over_limit = True
+            process.kill()
+        pids = {process.pid, *(child.pid for child in children)}
+        with suppress(self._nvml.NVMLError):
+            own = sum(
+                user.usedGpuMemory or 0
+                for gpu in self._gpus
+                for user in self._nvml.nvmlDeviceGetComputeRunningProcesses(gpu)
+                if user.pid in pids
+            )
+            self._own_gpu_bytes = max(self._own_gpu_bytes, own)
+        grown = self._used_on_devices() - self._baseline
+        self._device_gpu_bytes = max(self._device_gpu_bytes, grown)
+
+    def _used_on_devices(self) -> int:
+        with suppress(self._nvml.NVMLError):
+            return sum(self._nvml.nvmlDeviceGetMemoryInfo(gpu).used for gpu in self._gpus)
+        return 0

@@ -1,0 +1,169 @@
+"""The operations that a worker offers, around one loaded adapter."""
+
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from asrbench.adapters.base import Adapter, Decoding
+from asrbench.adapters.discovery import find, require
+from asrbench.adapters.remote.secrets import redact
+from asrbench.data.audio import decode, resample
+from asrbench.data.clip import Source
+from asrbench.errors import InputError
+from asrbench.runner.worker import device, identity, memory
+from asrbench.runner.worker.options import construct
+from asrbench.runner.worker.pacer import Pacer
+from asrbench.runner.worker.timer import time_call
+from asrbench.stages import ADAPTER_STAGES
+
+PINGS = 5
+
+
+class Host:
+    adapter: Adapter
+    boundary: list[str]
+
+    def load(
+        self,
+        adapter: str,
+        options: dict[str, Any],
+        wanted_device: str,
+        gpu_present: bool,
+        threads: int | None,
+        base_dir: str,
+        boundary: list[str],
+    ) -> dict[str, Any]:
+        started = time.perf_counter()
+        kind = find(adapter, Path(base_dir))
+        require(kind)
+        chosen = device.choose(wanted_device, kind, gpu_present)
+        self.adapter = construct(kind, options, chosen, threads, Path(base_dir))
+        self.boundary = boundary
+        self.adapter.load()
+        device.synchronizer()()
+        seconds = time.perf_counter() - started
+        self._check_boundary()
+        loaded = memory.read()
+        memory.reset_peaks()
+        return {
+            "seconds": seconds,
+            "rss_bytes": loaded["rss_bytes"],
+            "peak_rss_bytes": loaded["peak_rss_bytes"],
+            "round_trip_s": self._ping(),
+        }
+
+    def identify(self, beam_size: int, language: str) -> dict[str, Any]:
+        adapter = self.adapter
+        return {
+            "abilities": {
+                "offline": adapter.defines("transcribe"),
+                "streams": adapter.defines("stream"),
+                "beams": bool(adapter.beams),
+                "batches": bool(adapter.batches),
+                "word_times": bool(adapter.word_times),
+                "remote": bool(adapter.remote),
+                "lookahead_ms": None
+                if adapter.lookahead_ms is None
+                else float(adapter.lookahead_ms),
+                "stages": list(adapter.stages),
+                "sample_rate": int(adapter.sample_rate),
+            },
+            "device": str(adapter.device),
+            "gpu": device.gpu_name(),
+            "threads": device.threads(adapter),
+            "notes": redact(
+                [adapter.notes] if isinstance(adapter.notes, str) else [*adapter.notes]
+            ),
+            "settings": self.describe(beam_size, None, language),
+            "versions": identity.versions(),
+            "code": self.code(),
+            "files": [str(path) for path in identity.model_files(adapter)],
+        }
+
+    def origins(self) -> dict[str, Any]:
+        """The file of every imported module, and the model's files."""
+        files = [str(path) for path in identity.model_files(self.adapter)]
+        return {"modules": identity.module_files(), "files": files}
+
+    def code(self) -> dict[str, str]:
+        return identity.code(type(self.adapter))
+
+    def describe(self, beam_size: int, chunk_ms: int | None, language: str) -> dict[str, Any]:
+        settings = self.adapter.describe(Decoding(beam_size, chunk_ms, language))
+        return redact(json.loads(json.dumps(settings, default=str), parse_constant=str))
+
+    def call(
+        self, sources: list[dict[str, Any]], beam_size: int, language: str, crop_s: float | None
+    ) -> dict[str, Any]:
+        files = [Source(**source) for source in sources]
+        if "audio_decode" in self.boundary:
+            # Otherwise the first system to read a file would pay for the disk, and the first
+            # file of a format for its codec's start-up.
+            for file in files:
+                decode(file)
+        decoding = Decoding(beam_size, None, language)
+        setup_s = self._prepare(decoding)
+        timed = time_call(self.adapter, files, decoding, self.boundary, crop_s)
+        return {**timed, "setup_s": setup_s}
+
+    def stream(
+        self,
+        sources: list[dict[str, Any]],
+        beam_size: int,
+        language: str,
+        crop_s: float | None,
+        chunk_ms: int,
+        paced: bool,
+        silence_s: float,
+        max_backlog_s: float,
+    ) -> dict[str, Any]:
+        samples, rate = decode(Source(**sources[0]))
+        if crop_s:
+            samples = samples[: round(crop_s * rate)]
+        target = self.adapter.sample_rate
+        silence = np.zeros(round(silence_s * target), np.float32)
+        audio = np.concatenate([resample(samples, rate, target), silence])
+        decoding = Decoding(beam_size, chunk_ms, language)
+        pacer = Pacer(self.adapter, audio, chunk_ms, paced, max_backlog_s)
+        setup_s = self._prepare(decoding)
+        return {**pacer.run(decoding), "audio_s": [len(samples) / rate], "setup_s": setup_s}
+
+    def memory(self) -> dict[str, int | None]:
+        """Memory now, and at its peak since loading."""
+        return memory.read()
+
+    def close(self) -> None:
+        self.adapter.close()
+
+    def _prepare(self, decoding: Decoding) -> float | None:
+        if not self.adapter.defines("prepare"):
+            return None
+        started = time.perf_counter()
+        self.adapter.prepare(decoding)
+        return time.perf_counter() - started
+
+    def _ping(self) -> list[float]:
+        """Time bare round trips, without the first, which may connect. Calls report outages."""
+        times = []
+        for _ in range(PINGS + 1 if self.adapter.defines("ping") else 0):
+            started = time.perf_counter()
+            try:
+                self.adapter.ping()
+            except Exception:
+                break
+            times.append(time.perf_counter() - started)
+        return times[1:]
+
+    def _check_boundary(self) -> None:
+        declared = self.adapter.stages
+        if isinstance(declared, str) or not set(declared) <= set(ADAPTER_STAGES):
+            raise InputError(f"its `stages` must be a tuple drawn from {', '.join(ADAPTER_STAGES)}")
+        unmarked = [s for s in ADAPTER_STAGES if s not in self.boundary and s not in declared]
+        if unmarked and self.adapter.defines("transcribe"):
+            raise InputError(
+                f"the boundary leaves out {' and '.join(unmarked)}, which its adapter does not "
+                "declare in `stages`. Use the boundary array-to-text or file-to-text."
+            )

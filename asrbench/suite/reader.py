@@ -1,0 +1,72 @@
+"""Reading a suite file, with every problem reported by line."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from asrbench.adapters.discovery import locate
+from asrbench.data.bands import bands
+from asrbench.errors import InputError
+from asrbench.suite.document import Document
+from asrbench.suite.model import Suite
+from asrbench.suite.problems import Place, Problem, problems_in, suggest
+
+
+def read_suite(path: Path) -> Suite:
+    document = Document(path)
+    if not isinstance(document.data, dict):
+        raise InputError(f"{path}:1: expected a suite: `datasets:` and `systems:`, each a list")
+    problems = problems_in(Suite, document.data)
+    if not problems:
+        suite = Suite.model_validate(
+            {**document.data, "name": document.data.get("name") or path.stem}
+        )
+        problems = [*_bad_names(suite), *_bad_bands(suite), *_bad_adapters(suite, path.parent)]
+    if problems:
+        lines = sorted((document.line(problem.place), str(problem)) for problem in problems)
+        raise InputError(*(f"{path}:{line}: {text}" for line, text in lines))
+    return suite
+
+
+def _bad_names(suite: Suite) -> Iterator[Problem]:
+    systems = [system.name for system in suite.systems]
+    datasets = [dataset.name for dataset in suite.datasets]
+    for key, names in ("systems", systems), ("datasets", datasets):
+        for index, name in enumerate(names):
+            if name in names[:index]:
+                yield Problem((key, index, "name"), f"{name} is taken; give each its own name")
+            # A clip's key is `dataset/id`, so `a` with `b/c` would be `a/b` with `c`.
+            elif key == "datasets" and any(name.startswith(f"{other}/") for other in names):
+                yield Problem((key, index, "name"), "is another dataset's name plus /; rename it")
+    uses: list[tuple[Place, str | None, list[str]]] = [
+        (("alignment_reference",), suite.alignment_reference, systems)
+    ]
+    for index, budget in enumerate(suite.budgets):
+        uses.append((("budgets", index, "system"), budget.system, systems))
+        uses.append((("budgets", index, "dataset"), budget.dataset, datasets))
+    for index, system in enumerate(suite.systems):
+        uses += [(("systems", index, "datasets"), name, datasets) for name in system.datasets or ()]
+    for place, used, known in uses:
+        if used is not None and used not in known:
+            yield Problem(place, f"nothing is called {used}. {suggest(used, known)}")
+
+
+def _bad_bands(suite: Suite) -> Iterator[Problem]:
+    for index, system in enumerate(suite.systems):
+        rtf = system.measure and system.measure.rtf
+        if rtf and "bands" in rtf.model_fields_set and rtf.bands != suite.band_edges:
+            place = ("systems", index, "measure", "rtf", "bands")
+            yield Problem(place, "all systems share their bands; state them once")
+    known = bands(suite.band_edges)
+    if suite.production_band and suite.production_band not in known:
+        choices = ", ".join(f"[{low:g}, {f'{high:g}' if high else 'null'}]" for low, high in known)
+        yield Problem(("production_band",), f"is not one of the bands: {choices}")
+
+
+def _bad_adapters(suite: Suite, base_dir: Path) -> Iterator[Problem]:
+    for index, system in enumerate(suite.systems):
+        # Another interpreter may have plugins of its own.
+        if system.python is None or ":" in system.adapter:
+            try:
+                locate(system.adapter, base_dir)
+            except InputError as error:
+                yield Problem(("systems", index, "adapter"), str(error))
