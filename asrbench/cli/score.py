@@ -89,7 +89,8 @@ def _summary(result: "Score") -> Iterator[str]:
     }
     yield rates.pop(r.leading_metric)
     yield from rates.values()
-    yield f"Utterances: {r.utterances:,}. Normalizer: {r.normalizer}. 95% intervals: {r.interval_basis}."
+    setting = f"Utterances: {r.utterances:,}. Normalizer: {r.normalizer}."
+    yield f"{setting} 95% intervals: {r.interval_basis}."
     if r.baseline:
         against = f"Against the baseline's {r.baseline.baseline_rate:.2f}%: "
         against += f"{r.baseline.difference:+.2f} points of {r.leading_metric.upper()}"
@@ -129,6 +130,6 @@ def _marked(clip: "Worst", metric: str) -> Iterator[str]:
             pieces = [
                 (same, " ".join(filter(None, (s[1:][side] for s in run)))) for same, run in runs
             ]
-            texts[side] = " ".join(words if same else f"*{words}*" for same, words in pieces)
+            texts[side] = " ".join(words if same else f"*{words or '*'}*" for same, words in pieces)
     for label, text in zip(("ref", "hyp"), texts, strict=True):
         yield f"{label}: {text[:_SHOWN_CHARS]}" + " ..." * (len(text) > _SHOWN_CHARS)

@@ -11,13 +11,22 @@ import soundfile
 import soxr
 
 from asrbench.data.clip import Source
-from asrbench.data.headers import HEAD_BYTES, AudioInfo, BadAudio, mp3_states_length, read_header
+from asrbench.data.headers import (
+    HEAD_BYTES,
+    AudioInfo,
+    BadAudio,
+    check_last_ogg_page,
+    mp3_states_length,
+    read_header,
+)
 from asrbench.errors import InputError
 
 _FFMPEG_ONLY = (b"ftyp", b"\x1aE\xdf\xa3")  # MP4 and M4A; WebM and Matroska
 _UNKNOWN_FRAMES = 2**62
 _SHORT_CHUNK = re.compile(r"^\s*(?:data|SSND|Data Size)\s*: (\d+) \(should be (\d+)\)", re.M)
 _BLOCK_FRAMES = 1 << 18
+# Without O_NONBLOCK, opening a named pipe would wait for ever.
+_READ = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 
 
 def to_frames(seconds: float, rate: int) -> int:
@@ -90,7 +99,7 @@ def verify(path: str) -> None:
 
 def _head(path: str) -> tuple[bytes, AudioInfo | None]:
     try:
-        descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        descriptor = os.open(path, _READ)
         try:
             head = os.read(descriptor, HEAD_BYTES)
             return head, read_header(head, os.lseek(descriptor, 0, os.SEEK_END))
@@ -115,7 +124,9 @@ def _opened(path: str, head: bytes) -> Iterator[soundfile.SoundFile | None]:
         return
     with file:
         kind = file.format
-        if kind not in ("WAV", "FLAC", "MP3"):
+        if kind == "OGG":
+            check_last_ogg_page(path)
+        elif kind in ("AIFF", "AU", "CAF"):
             _check_log(file.extra_info)
         guessed = kind == "MP3" and not mp3_states_length(path)
         try:
@@ -125,10 +136,8 @@ def _opened(path: str, head: bytes) -> Iterator[soundfile.SoundFile | None]:
 
 
 def _check_log(log: str) -> None:
-    """libsndfile opens a truncated Ogg, AIFF or AU file, and says so only in its log."""
+    """libsndfile opens a truncated AIFF, AU or CAF file, and says so only in its log."""
     short = _SHORT_CHUNK.search(log)
-    if "lacks an end-of-stream bit" in log or "Junk after the last page" in log:
-        raise BadAudio("is truncated: its Ogg stream has no last page")
     if short and int(short[2]) < int(short[1]) < 0x7F00_0000:
         raise BadAudio("is truncated: it holds less audio than its header promises")
 

@@ -26,7 +26,8 @@ SEGMENT_NAMES = {
 
 @lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
-    """`Audio Path`, `audio-path` and `audioPath` are one name."""
+    """`Audio Path`, `audio-path` and `audioPath` are one name. A unit of `(s)` is no part of it."""
+    name = re.sub(r"[(\[](?:s|secs?|seconds)[)\]]\s*$", "", name, flags=re.I)
     return re.sub(r"[\W_]+", "", name.casefold())
 
 

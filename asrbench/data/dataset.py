@@ -18,6 +18,8 @@ from asrbench.data.spec import DatasetSpec
 from asrbench.data.word_times import attach_word_times
 from asrbench.errors import InputError
 
+_NOT_IDS = ". If a column only looks like an id, say `columns: {id: null}`"
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -81,7 +83,10 @@ def _distinct_rows(reading: Reading) -> list[Row]:
     try:
         for row in read_rows(reading):
             if (first := rows.setdefault(row.id, row)) is not row:
-                reading.complain(f"{row.place}: the id {row.id!r} is repeated from {first.place}")
+                reading.complain(
+                    f"{row.place}: the id {row.id!r} is repeated from {first.place}"
+                    + (_NOT_IDS if row.source != first.source else "")
+                )
             if channel is not None and row.source.channel is None:
                 row.source = replace(row.source, channel=channel)
     except InputError as error:

@@ -12,6 +12,7 @@ HEAD_BYTES = 4096
 # A program that writes to a pipe cannot go back to fill in the size, and leaves one of these.
 _UNKNOWN_SIZES = {0, 0x7FFF_FFFF, 0xFFFF_FFFF, 0x8000_0000}
 _SOX_UNKNOWN = range(0x7FFF_E000, 0x7FFF_F001)
+_LARGEST_OGG_PAGE = 65_307
 _FIXED_WIDTH = {1, 3, 6, 7}  # PCM, float, A-law, mu-law
 
 
@@ -34,7 +35,7 @@ def read_header(head: bytes, size: int) -> AudioInfo | None:
     if not size:
         raise BadAudio("is empty (0 bytes)")
     try:
-        if head[:4] == b"RIFF" and head[8:12] == b"WAVE":
+        if head[:4] in (b"RIFF", b"RF64") and head[8:12] == b"WAVE":
             return _wav(head, size)
         if head[:4] == b"fLaC":
             (bits,) = struct.unpack_from(">Q", head, 18)
@@ -55,6 +56,8 @@ def _wav(head: bytes, size: int) -> AudioInfo | None:
         at += 8
         if name == b"fmt ":
             coding, channels, rate, _, width, bits = struct.unpack_from("<HHIIHH", head, at)
+        elif name == b"ds64":  # RF64 keeps the real size here
+            _check_size(struct.unpack_from("<Q", head, at + 8)[0], size - at)
         elif name == b"data":
             if length in _UNKNOWN_SIZES or length in _SOX_UNKNOWN:
                 return None
@@ -80,6 +83,16 @@ def _check_size(promised: int, held: int) -> None:
             f"is truncated: its header promises {promised:,} bytes of audio "
             f"and it holds {max(held, 0):,}"
         )
+
+
+def check_last_ogg_page(path: str) -> None:
+    """Ogg states no length, but a file that was cut short ends inside a page."""
+    with open(path, "rb") as file:  # noqa: PTH123
+        file.seek(max(file.seek(0, 2) - _LARGEST_OGG_PAGE, 0))
+        tail = file.read()
+    page = tail[tail.rfind(b"OggS\0") :]
+    if len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]]):
+        raise BadAudio("is truncated: it ends inside an Ogg page")
 
 
 def mp3_states_length(path: str) -> bool:

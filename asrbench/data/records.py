@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import from_json
+
 from asrbench.data.clip import Source
 from asrbench.data.columns import USUAL_NAMES, assign_roles
 from asrbench.data.reading import Locator, Reading, Row
@@ -79,6 +81,7 @@ class Records:
         stated_s = None
         if offset is None:
             stated_s, duration = duration, None
+        recording = name.rpartition(".")[0]
         if "id" in cell:
             name = as_text(cell["id"], "id")
         else:
@@ -103,6 +106,7 @@ class Records:
             as_text(cell["language"], "language") if "language" in cell else None,
             _words(cell["words"]) if "words" in cell else None,
             stated_s,
+            recording,
         )
 
     def _span(self, cell: dict[str, Any]) -> tuple[float | None, float | None]:
@@ -155,6 +159,8 @@ def parse_channel(value: object) -> int:
 
 def _words(items: Any) -> tuple[Word, ...] | None:
     try:
+        if isinstance(items, str) and items.startswith("[{"):  # JSON in a table's cell
+            items = from_json(items)
         words = tuple(
             Word(
                 as_text(item["word"], "a word"),

@@ -54,15 +54,19 @@ def _attach(path: Path, rows: list[Row], reading: Reading) -> None:
         recordings = read_ctm(path, reading)
     # `a/7.wav` and `b/7.wav` must not both take the words of `7`.
     namesakes = Counter(Path(file).stem for file in {row.source.path for row in rows})
+    # NIST counts a CTM's channels from 1, and Lhotse from 0.
+    first_channel = 0 if any("0" in tracks for tracks in recordings.values()) else 1
     for row in rows:
         stem = Path(row.source.path).stem
         of_recording = [row.recording, stem if namesakes[stem] == 1 else None]
-        names = [row.id, row.id.rpartition(".")[0], *of_recording]
+        names = [row.id, *of_recording]
         if name := next((name for name in names if name in recordings or name in grids), None):
             if name not in recordings:
                 recordings[name] = read_textgrid(grids[name])
-            if words := _track(recordings[name], row, name):
-                row.words = _cut(words, row) if name in of_recording else tuple(words)
+            if name in of_recording:
+                row.words = _cut(_track(recordings[name], row, first_channel), row) or None
+            else:
+                row.words = tuple(merged(recordings[name])) or None
     missing = [row.place for row in rows if row.words is None and row.text != ""]
     if len(missing) == len(rows):
         reading.complain(f"{path}: has word times for none of the clips, such as {rows[0].id!r}")
@@ -70,20 +74,13 @@ def _attach(path: Path, rows: list[Row], reading: Reading) -> None:
         reading.warn_of(missing, f"no word times in {path}")
 
 
-def _track(tracks: Tracks, row: Row, name: str) -> list[Word]:
+def _track(tracks: Tracks, row: Row, first_channel: int) -> list[Word]:
+    """The words of a row's channel or speaker, or everyone's in a downmix."""
     channel = row.source.channel
-    if len(tracks) > 1 and row.columns.get("speaker") in tracks:
-        return tracks[row.columns["speaker"]]
-    if len(tracks) == 1 or channel is None:
+    if channel is None or list(tracks) == [""]:
         return merged(tracks)
-    first = 0 if "0" in tracks else 1
-    for label in (str(channel + first), chr(ord("A") + channel)):
-        if label in tracks:
-            return tracks[label]
-    raise InputError(
-        f"{row.place}: none of the tracks of {name} ({', '.join(tracks)}) is named for this "
-        "clip's speaker or channel"
-    )
+    labels = (str(channel + first_channel), chr(ord("A") + channel), row.columns.get("speaker"))
+    return next((tracks[label] for label in labels if label in tracks), [])
 
 
 def merged(tracks: Tracks) -> list[Word]:
@@ -96,17 +93,16 @@ def _middle(word: Word) -> float:
     return (word.start + word.end) / 2
 
 
-def _cut(words: list[Word], row: Row) -> tuple[Word, ...] | None:
+def _cut(words: list[Word], row: Row) -> tuple[Word, ...]:
     """A recording's words whose middles lie in a segment, timed from the segment's start."""
     offset, length = row.source.offset_s, row.duration_s
     if not offset and row.source.duration_s is None:
         return tuple(words)
     first, last = (bisect_left(words, edge, key=_middle) for edge in (offset, offset + length))
-    cut = tuple(
+    return tuple(
         Word(word, round(max(start - offset, 0.0), 6), round(min(end - offset, length), 6))
         for word, start, end in words[first:last]
     )
-    return cut or None
 
 
 def read_ctm(path: Path, reading: Reading) -> dict[str, Tracks]:

@@ -53,12 +53,12 @@ Stretch = tuple[bool, str, bool]
 
 def split(text: str) -> list[str | Stretch]:
     """A text as finished words and the stretches between them."""
-    text = text.lower()
-    if _REACHES_FAR.search(text):
+    tokens = text.lower().split()
+    if _REACHES_FAR.search(text := " ".join(tokens)):
         return [(False, text, False)]
     parts: list[str | Stretch] = []
     pending: list[str] = []
-    for token in text.split():
+    for token in tokens:
         if (spelling := _spellings[token]) is None:
             pending.append(token)
             continue

@@ -66,7 +66,7 @@ def paired_difference(
 def interval_basis(clips: int, groups: Groups = None) -> str:
     """What an interval rests on, or why there is none, to print beside it."""
     if clips < MIN_CLIPS:
-        return f"no interval from fewer than {MIN_CLIPS} clips"
+        return f"none from fewer than {MIN_CLIPS} clips"
     units = int(_units(groups).max()) + 1 if groups is not None else clips
     if units == 1:
         return "resampling the clips of one speaker, so it holds for that speaker only"

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from asrbench.data import embedded
+from asrbench.data.columns import plain_name
 from asrbench.data.reading import Reading, Row, walk
 from asrbench.data.records import Embedded, Records
 from asrbench.errors import InputError
@@ -26,6 +27,9 @@ def _records(path: Path, name: str, reader: Records) -> Iterator[dict[str, Any]]
     try:
         with embedded.open_parquet(str(path)) as file:
             names = tuple(file.schema_arrow.names)
+            holders = [field.name for field in file.schema_arrow if "binary" in str(field.type)]
+            if len(holders) == 1:  # rather than a column of paths on the uploader's disk
+                reader.usual = {**reader.usual, "audio": plain_name(holders[0])}
             column = reader.layout(names)[0].get("audio")
             if column is None:
                 raise InputError(
