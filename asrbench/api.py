@@ -109,7 +109,8 @@ def run(
 
 def new_folder(name: str) -> Path:
     """Make a folder in `reports/` that no other run has."""
-    stem = f"{re.sub(r'[^A-Za-z0-9_]+', '-', name).strip('-')[:60] or 'run'}-{datetime.now():%Y%m%d-%H%M%S}"
+    plain = re.sub(r"\W+", "-", name).strip("-")[:50] or "run"
+    stem = f"{plain}-{datetime.now():%Y%m%d-%H%M%S}"
     for number in count(1):
         folder = REPORTS / (stem if number == 1 else f"{stem}-{number}")
         try:

@@ -70,9 +70,6 @@ class Adapter:
     requires: ClassVar[Sequence[str]] = ()
     extra: ClassVar[str | None] = None
 
-    #: The harness replaces this while it times a call.
-    stage: Callable[[str], AbstractContextManager[object]] = staticmethod(nullcontext)
-
     def __init__(
         self,
         options: Mapping[str, Any] | None = None,
@@ -87,6 +84,8 @@ class Adapter:
         self.threads = threads
         #: The suite's folder, which paths in `options` are relative to.
         self.base_dir = base_dir or Path.cwd()
+        #: `with self.stage(name)` marks a stage. The harness replaces this while it times a call.
+        self.stage: Callable[[str], AbstractContextManager[object]] = nullcontext
 
     def load(self) -> None:
         """Load the model. This is reported apart, and never timed as inference."""

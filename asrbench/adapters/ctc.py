@@ -25,7 +25,7 @@ class Ctc(Pretrained):
         from transformers import AutoModelForCTC, Wav2Vec2CTCTokenizer
 
         self.load_pretrained(AutoModelForCTC)
-        self._stride = getattr(self.model.config, "inputs_to_logits_ratio", None)
+        self._stride = getattr(self.model.config, "inputs_to_logits_ratio", 0)
         letters = isinstance(self.processor.tokenizer, Wav2Vec2CTCTokenizer)
         self.word_times = bool(letters and self._stride)
 

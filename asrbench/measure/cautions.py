@@ -64,15 +64,15 @@ def _about_systems(samples: Samples, report: Report) -> Iterator[Caution]:
         if sizes := sorted(chunk_ms for system, chunk_ms in slow if system == name):
             yield Caution(
                 system=name,
-                cause=f"It cannot keep up with real time at {', '.join(map(str, sizes))} ms chunks. "
-                "Those rows cover a bounded sample, and their delays grow with a clip's length.",
+                cause=f"It cannot keep up with real time at {', '.join(map(str, sizes))} ms "
+                "chunks. Those rows cover a bounded sample, and delays grow with a clip's length.",
                 next_step="Use larger chunks, a smaller model or faster hardware.",
             )
     transcripts = samples.transcripts
     for system, clips in transcripts[transcripts["varies"]].groupby("system")["clip"]:
         yield Caution(
             system=str(system),
-            cause=f"{clips.nunique()} of its clips got other text on a repeat. The first is scored.",
+            cause=f"{clips.nunique()} of its clips got other text on a repeat; the first counts.",
             next_step="Turn off sampling, and carry no state from one clip to the next.",
         )
     discarded = Counter(f.system for f in samples.log.failures if f.role != "timed")

@@ -36,7 +36,8 @@ def rows(samples: Samples, system: System) -> Iterator[StreamingRow]:
             streams, pace = groups.get((dataset, chunk_ms), []), paces[chunk_ms]
             failed = figures.failed_clips(samples, system, "streaming", chunk_ms)
             reasons: figures.Reasons = {}
-            fields, clips = {}, []
+            fields: dict[str, Any] = {}
+            clips: list[str] = []
             if engine and not engine.abilities.streams:
                 reasons["row"] = f"{NOT_APPLICABLE}: the adapter does not stream"
             elif streams:

@@ -6,6 +6,7 @@ from statistics import median
 from typing import TypeVar
 
 import msgspec
+import numpy as np
 
 from asrbench.gate.budgets import check_budgets
 from asrbench.measure import accuracy, batch_rows, beam, differences, rtf, streaming_rows
@@ -26,7 +27,7 @@ def summarise(samples: Samples) -> Report:
         return [row for system in suite.systems for row in rows(samples, system)]
 
     batch, failures = each(batch_rows.rows), _failures(samples)
-    fullest = int(samples.clips.groupby("band")["duration_s"].sum().idxmax())
+    fullest = np.bincount(samples.clips["band"], samples.clips["duration_s"]).argmax()
     report = Report(
         status="complete" if log.finished and not failures else "incomplete",
         name=log.run.name,
@@ -70,7 +71,7 @@ def _schedule(samples: Samples) -> str:
 
 def _failures(samples: Samples) -> list[FailedWork]:
     """Like failures are one entry, with all their clips."""
-    clips = defaultdict(list)
+    clips: dict[tuple, list[str]] = defaultdict(list)
     counts: Counter[tuple] = Counter()
     for f in samples.log.failures:
         if f.is_loss:

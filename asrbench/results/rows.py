@@ -178,7 +178,7 @@ class StreamingRow(Row, Live):
     endpoint_delay_ms: Spread = Spread()
     """From the end of speech to the endpoint, under trailing silence."""
     speech_end: Literal["last word", "end of clip"] | None = None
-    """Where speech is taken to end. Without word times, any silence in a clip shortens the delay."""
+    """Where speech is taken to end. Without word times, silence in a clip shortens the delay."""
     endpoints_missed: int | None = None
     alignment_delay_ms: float | None = None
     """mean(T_ref - T_model) over matched word ends: negative means that the model is later."""

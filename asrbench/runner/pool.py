@@ -45,7 +45,9 @@ class Pool:
             self.go_alone("the suite sets `schedule: blocks`")
         names = [name for name in self.job.launches if name not in self.workers]
         problems: list[str] = []
-        starting = {n: self._spawn(n) for n in names} if together and not self.alone else {}
+        starting = names if together and not self.alone else []
+        for name in starting:
+            self._spawn(name)
         for name in names:
             try:
                 if name in starting and name in self.workers:

@@ -83,11 +83,11 @@ def turns(
         for index, group in enumerate(groups):
             place = (repeat, (index + 0.5) / len(groups), shuffle_key(seed, name, index))
             rounds.append((place, index + repeat, [lane[clips] for clips in group]))
-    for _, number, group in sorted(rounds, key=lambda entry: entry[0]):
-        beams = sorted({beam for item in group for _, beam in item}, reverse=bool(number % 2))
+    for _, number, items in sorted(rounds, key=lambda entry: entry[0]):
+        beams = sorted({beam for item in items for _, beam in item}, reverse=bool(number % 2))
         for system in balanced_order(systems, number):
             turn = [
-                item[system, beam] for beam in beams for item in group if (system, beam) in item
+                item[system, beam] for beam in beams for item in items if (system, beam) in item
             ]
             if turn:
                 yield system, turn

@@ -23,7 +23,7 @@ class Rehearsal:
         self._hopeless: WorkerError | None = None
 
     def warmup(self, count: int, really_paced: bool) -> list[Task]:
-        """A middling call, the longest (for its allocations) and the shortest; streams are short."""
+        """A middling call, the longest (for its allocations), the shortest; or short streams."""
         shortest = self._shortest()
         if shortest.chunk_ms:
             return [shortest._replace(clock="paced" if really_paced else "replay")] * count

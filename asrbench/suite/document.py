@@ -28,7 +28,7 @@ TEXT_KEYS = {"name", "path", "system", "dataset", "alignment_reference", "python
 
 
 class _Loader(yaml.SafeLoader):
-    yaml_implicit_resolvers = {  # noqa: RUF012
+    yaml_implicit_resolvers = {
         None: [(TAG + tag, re.compile(f"({pattern})$")) for tag, pattern in SCALARS.items()]
     }
     depth = 0

@@ -36,7 +36,7 @@ def problems_in(model: type[BaseModel], data: Any) -> list[Problem]:
     try:
         model.model_validate(data)
     except ValidationError as invalid:
-        found = {}
+        found: dict[Place, str] = {}
         for error in invalid.errors():
             place = _place_in(data, error["loc"], missing=error["type"] == "missing")
             found.setdefault(place, _message(model, place, error))

@@ -5,6 +5,7 @@ import threading
 import time
 from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from asrbench.adapters.base import Adapter, Audio, Decoding
@@ -30,7 +31,7 @@ class Pacer:
         step = chunk_ms * rate / 1000
         ends = {min(round((k + 1) * step), len(audio)) for k in range(math.ceil(len(audio) / step))}
         edges = [0, *sorted(ends)]
-        self._chunks = [audio[start:end] for start, end in zip(edges, edges[1:], strict=False)]
+        self._chunks = [audio[start:end] for start, end in pairwise(edges)]
         self._due = [end / rate for end in edges[1:]]
         self._adapter, self._paced, self._max_backlog_s = adapter, paced, max_backlog_s
         self._asynchronous = adapter.asynchronous or adapter.remote
