@@ -1,7 +1,8 @@
 """`asrbench.run` and `asrbench.load`."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cached_property
 from itertools import count
@@ -86,20 +87,27 @@ def run(
     if resume and out is None:
         raise InputError("--resume needs --out, the folder of the run to continue")
     job = Job.read(Path(suite))
-    folder = Path(out) if out is not None else new_folder(job.suite.name or "run")
     progress = progress or Progress()
+    with output_folder(out, job.suite.name or "run") as folder:
+        log = _open_log(job, folder, resume)
+        try:
+            sweep(job, log, folder, progress)
+        except BaseException as stop:
+            if log.saving:
+                stop.add_note(f"Continue with: asrbench run {suite} --out {folder} --resume")
+                with suppress(Exception):  # the disk may be full
+                    _publish(load(folder), progress)
+            raise
+        return _publish(Results(folder, Samples(log)), progress)
+
+
+@contextmanager
+def output_folder(out: str | PathLike[str] | None, name: str) -> Iterator[Path]:
+    """Hold `out`, or a new folder in `reports/` that is removed again if it gets no samples."""
+    folder = Path(out) if out is not None else new_folder(name)
     try:
         with locked(folder):
-            log = _open_log(job, folder, resume)
-            try:
-                sweep(job, log, folder, progress)
-            except BaseException as stop:
-                if log.saving:
-                    stop.add_note(f"Continue with: asrbench run {suite} --out {folder} --resume")
-                    with suppress(Exception):  # the disk may be full
-                        _publish(load(folder), progress)
-                raise
-            return _publish(Results(folder, Samples(log)), progress)
+            yield folder
     finally:
         if out is None and not (folder / LOG_NAME).exists():
             (folder / LOCK_NAME).unlink(missing_ok=True)
@@ -130,9 +138,13 @@ def _open_log(job: Job, folder: Path, resume: bool) -> SampleLog:
         log = SampleLog.read(folder)
         refuse_other_job(log, job)
         return log
+    refuse_occupied(folder)
+    return new_log(job)
+
+
+def refuse_occupied(folder: Path) -> None:
     if any(not path.name.startswith(".") for path in folder.iterdir()):
         raise InputError(f"{folder} is not empty. Give --out a new or empty folder.")
-    return new_log(job)
 
 
 def _publish(results: Results, progress: Progress) -> Results:

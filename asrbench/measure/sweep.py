@@ -31,8 +31,13 @@ def sweep(job: Job, log: SampleLog, folder: Path, progress: Progress) -> None:
                 measurement.collect(bench)
             log.append(End())
     finally:
-        if log.saving and bench.pool.printed:
-            path = folder / WORKER_OUTPUT
-            earlier = path.read_bytes() if path.exists() else b""
-            new = "".join(f"== {name}\n{text}\n" for name, text in bench.pool.printed.items())
-            write_atomically(path, earlier + new.encode())
+        if log.saving:
+            save_worker_output(bench, folder)
+
+
+def save_worker_output(bench: Bench, folder: Path) -> None:
+    if bench.pool.printed:
+        path = folder / WORKER_OUTPUT
+        earlier = path.read_bytes() if path.exists() else b""
+        new = "".join(f"== {name}\n{text}\n" for name, text in bench.pool.printed.items())
+        write_atomically(path, earlier + new.encode())

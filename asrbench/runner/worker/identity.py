@@ -54,7 +54,11 @@ def model_files(adapter: Adapter) -> list[Path]:
     """The adapter's own list or, if it gives none, what its options name."""
     if adapter.defines("files") or adapter.remote:
         return [Path(path) for path in adapter.files()]
-    named = (adapter.base_dir / text for text in _strings(adapter.options) if text.strip("./"))
+    return named_files(adapter.options, adapter.base_dir)
+
+
+def named_files(options: dict[str, Any], base_dir: Path) -> list[Path]:
+    named = (base_dir / text for text in _strings(options) if text.strip("./"))
     return [path for path in named if _exists(path)]
 
 
