@@ -9,7 +9,16 @@ import msgspec
 import numpy as np
 
 from asrbench.gate.budgets import check_budgets
-from asrbench.measure import accuracy, batch_rows, beam, differences, rtf, streaming_rows
+from asrbench.measure import (
+    accuracy,
+    batch_rows,
+    beam,
+    differences,
+    headline,
+    live_headline,
+    rtf,
+    streaming_rows,
+)
 from asrbench.measure.cautions import cautions
 from asrbench.results.conditions import hardware
 from asrbench.results.records import Alone, Call, Loaded, Stream
@@ -55,6 +64,8 @@ def summarise(samples: Samples) -> Report:
         differences=list(differences.rows(samples)),
         drift=each(rtf.drift),
     )
+    report.headline = list(headline.rows(samples, report.production_band))
+    report.live_headline = list(live_headline.rows(samples, report.streaming))
     report.warnings = list(cautions(samples, report))
     report.budgets = check_budgets(suite.budgets, report)
     return report

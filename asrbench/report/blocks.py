@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from asrbench.results.rows import Conditions
+from asrbench.results.rows import Row
 
 #: Control codes, and the marks that reorder the text after them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -38,8 +38,8 @@ class Table:
     rows: list[list[str]]
     title: str = ""
     notes: list[str] = field(default_factory=list)
-    #: One for each row, or none at all.
-    conditions: list[Conditions] = field(default_factory=list)
+    #: The report's row behind each of `rows`, if they have conditions.
+    sources: list[Row] = field(default_factory=list)
     #: A page shows it on request.
     folded: bool = False
 

@@ -30,9 +30,12 @@ def table(block: Table) -> str:
     """A table, with the six portability fields on each row that has conditions."""
     columns = list(block.columns)
     rows = [row + [""] * (len(columns) - len(row)) for row in block.rows]
-    if block.conditions:
+    if block.sources:
         columns += [Column(label, numeric=False) for label in LABELS.values()]
-        rows = [[*row, *six(c).values()] for row, c in zip(rows, block.conditions, strict=True)]
+        rows = [
+            [*row, *six(source.conditions).values()]
+            for row, source in zip(rows, block.sources, strict=True)
+        ]
     lines = [
         [escape(column.header) for column in columns],
         ["--:" if column.numeric else ":--" for column in columns],

@@ -19,11 +19,17 @@ def significant(value: float | None, digits: int = 2) -> str:
     return f"{float(rounded):,.{max(decimals, 0)}f}"
 
 
+def ends(interval: Interval | None, show: Callable) -> str:
+    if interval is None:
+        return MISSING
+    low, high = map(show, interval)
+    return f"{low} to {high}" if low[0] in "+-" else f"{low}-{high}"
+
+
 def with_interval(value: float | None, interval: Interval | None, show: Callable) -> str:
     if value is None or interval is None:
         return show(value)
-    low, high = map(show, interval)
-    return f"{show(value)} ({low}{' to ' if interval[0] < 0 else '-'}{high})"
+    return f"{show(value)} ({ends(interval, show)})"
 
 
 def timing(value: float | None, interval: Interval | None = None) -> str:

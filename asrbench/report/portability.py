@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from asrbench.data.bands import band_label, bands
 from asrbench.report.numbers import counted, listed
-from asrbench.results.rows import Conditions, Durations
+from asrbench.results.rows import Conditions, Durations, Row
 
 LABELS = {
     "boundary": "Boundary",
@@ -39,18 +39,26 @@ def quotable(claim: str, conditions: Conditions) -> str:
     return f"{claim}. " + " ".join(f"{label}: {v}." for label, v in fields.items() if v)
 
 
-def overview(rows: Sequence[tuple[str, Conditions]]) -> dict[str, list[str]]:
-    """Each field's values over several systems' rows, naming the systems where they differ."""
-    users: dict[str, dict[str, dict[str, None]]] = {label: {} for label in LABELS.values()}
-    for system, conditions in rows:
-        for label, value in six(conditions).items():
-            users[label].setdefault(value, {})[system] = None
-    everyone = len({system for system, _ in rows})
-    return {
-        label: [
-            value if len(systems) == everyone else f"{value} [{listed(list(systems), 3)}]"
-            for value, systems in values.items()
-        ]
-        for label, values in users.items()
-        if values
-    }
+def overview(rows: Sequence[Row]) -> dict[str, str]:
+    """The six fields of several rows at once, naming the systems where they differ."""
+    rows = [row for row in rows if row.conditions.durations.clips] or rows
+    fields = [(row.system, six(row.conditions)) for row in rows]
+    found = {}
+    for label in LABELS.values() if rows else ():
+        values: dict[str, dict[str, None]] = {}
+        for system, own in fields:
+            values.setdefault(system, {})[own[label]] = None
+        users: dict[str, list[str]] = {}
+        for system, used in values.items():
+            users.setdefault(_in_one(list(used)), []).append(system)
+        found[label] = "; ".join(
+            f"{value} [{listed(systems, 3)}]" if len(users) > 1 else value
+            for value, systems in users.items()
+        )
+    return found
+
+
+def _in_one(values: list[str]) -> str:
+    if len(values) == 1 or all(value.isdigit() for value in values):
+        return ", ".join(values)
+    return "by row"

@@ -1,15 +1,52 @@
-"""The summary that a run ends with."""
+"""Blocks as Rich renderables, and the summary that a run ends with."""
+
+from dataclasses import replace
 
 from rich.console import Group, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
 from asrbench.report.blocks import Alert, Table, printable
+from asrbench.report.numbers import counted
+from asrbench.report.portability import overview
+from asrbench.report.sections import brief, run
+from asrbench.report.sections.answer import answer
 from asrbench.results.report import Report
 
 
+#: Of failures, missed budgets and warnings, the summary shows this many each.
+MOST = 3
+
+
 def summary(report: Report) -> RenderableType:
-    return Text(f"{report.name}: {report.status}")
+    """The answer and a glance at each measurement, for 80 columns. The page has the rest."""
+    answers = answer(report)
+    blocks = [
+        *((s.title, s.findings, s.tables[0]) for s in answers),
+        *((block.title, [], block) for block in brief.glances(report) if block.rows),
+    ]
+    lines: list[RenderableType] = [text(f"{report.name}: {run.byline(report)}", "bold")]
+    lines += map(text, run.alerts(report))
+    for title, findings, block in blocks:
+        lines += [Text(), table(replace(block, title=title, notes=[]))]
+        lines += [text(" ".join(findings), "cyan")] if findings else []
+    notes = dict.fromkeys(note for section in answers for note in section.tables[0].notes)
+    sources = next((block.sources for *_, block in blocks if block.sources), [])
+    fields = " ".join(f"{label}: {value}." for label, value in overview(sources).items())
+    lines += [Text(), *(text(note, "dim") for note in (*notes, fields) if note)]
+    lines += _few("Note", run.notes(report), "")
+    lines += _few("Failed", brief.failures(report), "red")
+    lines += _few("Budget", brief.budgets(report), "red", most=10)
+    lines += _few("Warning", [run.warning(caution) for caution in report.warnings], "yellow")
+    if met := sum(row.status == "met" for row in report.budgets):
+        lines.append(text(f"{counted(met, 'budget check')} met."))
+    return Group(*lines)
+
+
+def _few(kind: str, lines: list[str], style: str, most: int = MOST) -> list[Text]:
+    if len(lines) > most + 1:
+        lines = [*lines[:most], f"{len(lines) - most:,} more are in the report."]
+    return [Text.assemble((f"{kind}: ", style), text(line)) for line in lines]
 
 
 def text(content: str, style: str = "") -> Text:

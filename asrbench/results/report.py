@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from asrbench.results.budget_row import BudgetRow
+from asrbench.results.headline import LiveChoice, OfflineChoice
 from asrbench.results.rows import (
     AccuracyRow,
     BandEdges,
@@ -117,4 +118,6 @@ class Report(Model):
     beam: list[BeamRow]
     differences: list[Difference]
     drift: list[Drift]
+    headline: list[OfflineChoice] = Field(default_factory=list)
+    live_headline: list[LiveChoice] = Field(default_factory=list)
     budgets: list[BudgetRow] = Field(default_factory=list)

@@ -1,0 +1,41 @@
+"""`asrbench report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from asrbench.errors import InputError
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")],
+    normalizer: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Rescore with auto, english, basic or none. Later rebuilds keep the choice.",
+        ),
+    ] = None,
+) -> None:
+    """Rebuild a run's reports from its samples, without running a model."""
+    from rich.console import Console
+
+    from asrbench import api
+    from asrbench.report.files import normalizer_in_use, write_reports
+    from asrbench.report.terminal import summary
+    from asrbench.results.log import LOG_NAME, locked
+
+    if folder.is_file() and (folder.name == LOG_NAME or folder.stem == "report"):
+        folder = folder.parent
+    if not (folder / LOG_NAME).is_file():
+        raise InputError(f"{folder} is not a run folder: it has no {LOG_NAME}")
+    with locked(folder):
+        results = api.load(folder, normalizer or normalizer_in_use(folder))
+        write_reports(results.report, results.samples, folder)
+    console = Console(highlight=False)
+    console.print(summary(results.report))
+    used, stated = results.samples.normalizer, results.samples.suite.normalizer
+    if used != stated:
+        typer.echo(f"Rescored with the {used} normaliser. --normalizer {stated} undoes that.")
+    typer.echo(f"Report: {folder / 'report.html'}")

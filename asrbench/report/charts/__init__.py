@@ -1,0 +1,1 @@
+"""The page's figures, drawn with matplotlib as SVG."""

@@ -1,0 +1,84 @@
+"""Figures against a setting that was swept: batch size and chunk size."""
+
+from collections.abc import Callable, Sequence
+from operator import attrgetter
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from asrbench.report.charts import canvas
+from asrbench.report.charts.canvas import Chart, Looks, Panel
+from asrbench.report.sections.batch import MEMORY
+from asrbench.report.sections.build import grouped, leads_with_cer
+from asrbench.results.report import Report
+
+Getter = Callable[[Any], float | None]
+
+
+def sweep(
+    rows: Sequence[Any], looks: Looks, x: tuple[str, str], y_label: str, y: Getter
+) -> Axes | None:
+    """A line for each system. `x` is the axis's label and the rows' field."""
+    rows, setting = [row for row in rows if y(row) is not None], attrgetter(x[1])
+    if not rows:
+        return None
+    plot = canvas.axes(x[0], y_label)
+    for system, own in grouped(rows, lambda row: row.system).items():
+        canvas.line(plot, looks[system], [(setting(row), y(row)) for row in own])
+    canvas.steps(plot, map(setting, rows))
+    canvas.fit(plot.yaxis, map(y, rows))
+    return plot
+
+
+def batch(report: Report, looks: Looks) -> Chart:
+    size = ("Batch size", "batch_size")
+    panels = []
+    speed = attrgetter("audio_s_per_s")
+    if plot := sweep(report.batch, looks, size, "Audio s per wall s", speed):
+        _mark_knees_and_ceilings(plot, report, looks)
+        panels.append(canvas.panel(plot, "Throughput"))
+    for name, caption in MEMORY.items():
+        if plot := sweep(report.batch, looks, size, "MiB", _in_mib(name)):
+            panels.append(canvas.panel(plot, f"{caption} memory"))
+    return Chart(panels, canvas.only(looks, filter(speed, report.batch)))
+
+
+def _in_mib(name: str) -> Getter:
+    return lambda row: getattr(row, name) and getattr(row, name) / 2**20
+
+
+def _mark_knees_and_ceilings(plot: Axes, report: Report, looks: Looks) -> None:
+    sizes = [row.batch_size for row in report.batch if row.audio_s_per_s or row.out_of_memory]
+    for curve in report.batch_curves:
+        colour = looks[curve.system].color
+        rows = [row for row in report.batch if row.system == curve.system]
+        speeds = {row.batch_size: row.audio_s_per_s for row in rows if row.audio_s_per_s}
+        if not speeds:
+            continue
+        if curve.knee in speeds:
+            plot.plot(curve.knee, speeds[curve.knee], "o", ms=14, mfc="none", mec=colour, mew=1.3)
+        if full := [row.batch_size for row in rows if row.out_of_memory]:
+            last = speeds[max(speeds)]
+            plot.plot([max(speeds), min(full)], [last, last], ":", color=colour, lw=1)
+            plot.plot(min(full), last, "x", ms=9, mew=2, color=colour)
+        if curve.largest_fitting:
+            sizes.append(curve.largest_fitting)
+            plot.axvline(curve.largest_fitting, color=colour, ls=":", lw=1.4)
+    canvas.steps(plot, sizes)
+
+
+def streaming(report: Report, looks: Looks) -> Chart:
+    normal = [row for row in report.streaming if row.keeps_up is not False]
+    panels: list[Panel] = []
+    drawn = []
+    for dataset, rows in list(grouped(normal, lambda r: r.dataset).items())[: canvas.MOST_DATASETS]:
+        metric = "cer" if leads_with_cer(report, dataset) else "wer"
+        for caption, y_label, name in (
+            ("lasting word delay", "p95, ms", "word_delay_ms.p95"),
+            ("first-token delay", "Median, ms", "first_token_ms.median"),
+            (f"streamed {metric.upper()}", f"{metric.upper()}, %", metric),
+        ):
+            if plot := sweep(rows, looks, ("Chunk, ms", "chunk_ms"), y_label, attrgetter(name)):
+                panels.append(canvas.panel(plot, f"{dataset}: {caption}"))
+                drawn += [row for row in rows if attrgetter(name)(row) is not None]
+    return Chart(panels, canvas.only(looks, drawn))

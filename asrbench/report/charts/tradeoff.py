@@ -1,0 +1,94 @@
+"""Speed against error rate, with intervals and the Pareto front."""
+
+from typing import NamedTuple
+
+from matplotlib.axes import Axes
+from matplotlib.transforms import Bbox
+
+from asrbench.report.charts import canvas
+from asrbench.report.charts.canvas import Chart, Looks
+from asrbench.report.sections.answer import contests
+from asrbench.report.sections.build import grouped
+from asrbench.results.headline import Choice
+from asrbench.results.report import Report
+from asrbench.results.rows import Interval
+
+_FONT = 9
+#: Where a label may stand, as the side of its point that it is on.
+_SIDES = ((1, 1), (1, -1), (-1, 1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1))
+
+
+class Point(NamedTuple):
+    row: Choice
+    x: float
+    y: float
+    x_interval: Interval | None
+
+
+def answers(report: Report, looks: Looks) -> dict[str, Chart]:
+    """A chart for each section of the answer."""
+    charts = {}
+    for key, offline in contests("offline", report.headline).items():
+        speeds: list[tuple] = [(r, r.rtf, r.rtf_interval) for r in offline]
+        charts[key] = _draw(speeds, "Median RTF", "", looks)
+    for key, live in contests("live", report.live_headline).items():
+        speeds = [(r, r.word_delay_p95_ms, r.word_delay_p95_interval) for r in live]
+        charts[key] = _draw(speeds, "p95 lasting word delay, ms", "Streamed ", looks)
+    return charts
+
+
+def _draw(speeds: list[tuple], x_label: str, kind: str, looks: Looks) -> Chart:
+    points = [
+        Point(row, x, row.error_rate, interval)
+        for row, x, interval in speeds
+        if x is not None and row.error_rate is not None
+    ]
+    if not points:
+        return Chart([], {})
+    plot = canvas.axes(x_label, f"{kind}{points[0].row.metric.upper()}, %", left=50)
+    canvas.fit(plot.xaxis, [x for p in points for x in (p.x, *(p.x_interval or ()))], room=0.15)
+    canvas.fit(plot.yaxis, [0, *(y for p in points for y in p.row.error_rate_interval or [p.y])])
+    front = sorted((p.x, p.y) for p in points if p.row.pareto == "yes")
+    if len(front) > 1:
+        plot.step(*zip(*front, strict=True), where="post", color="#444444", ls="--", lw=1)
+    for system, own in grouped(points, lambda point: point.row.system).items():
+        look = looks[system]
+        for row, x, y, across in own:
+            if across:
+                plot.plot(across, (y, y), color=look.color, lw=1, alpha=0.45)
+            if row.error_rate_interval:
+                plot.plot((x, x), row.error_rate_interval, color=look.color, lw=1, alpha=0.45)
+        xs, ys = [p.x for p in own], [p.y for p in own]
+        plot.plot(xs, ys, **look._asdict(), ls="", ms=8, mec="white", mew=0.6, zorder=3)
+    _label(plot, points)
+    return Chart([canvas.panel(plot, "")], canvas.only(looks, (point.row for point in points)))
+
+
+def _label(plot: Axes, points: list[Point]) -> None:
+    """Name the points, those on the front first, wherever the name covers nothing."""
+    spots = plot.transData.transform([(point.x, point.y) for point in points])
+    taken = [Bbox.from_bounds(x - 4, y - 4, 8, 8) for x, y in spots]
+    for point, (x, y) in sorted(
+        zip(points, spots, strict=True), key=lambda pair: pair[0].row.pareto != "yes"
+    ):
+        system = point.row.system
+        setting = point.row.configuration.removeprefix(system).removesuffix(" chunks")
+        full = canvas.short(system, 18) + setting
+        choices = [full, setting.lstrip(", ")] if len(points) <= 12 else [full]
+        for text, (across, up) in ((t, side) for t in choices if t for side in _SIDES):
+            width, height = 0.56 * _FONT * len(text), _FONT + 1
+            middle = x + across * (width / 2 + 5), y + up * (height / 2 + (2 if across else 5))
+            box = Bbox.from_bounds(middle[0] - width / 2, middle[1] - height / 2, width, height)
+            inside = plot.bbox.x0 < box.x0 and box.x1 < canvas.WIDTH and plot.bbox.y0 < box.y0
+            if inside and not box.count_overlaps(taken):
+                taken.append(box)
+                plot.annotate(
+                    text,
+                    (point.x, point.y),
+                    (5 * across, middle[1] - y),
+                    textcoords="offset points",
+                    ha=("right", "center", "left")[across + 1],
+                    va="center",
+                    fontsize=_FONT,
+                )
+                break

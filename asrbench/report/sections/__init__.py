@@ -1,0 +1,1 @@
+"""Each part of a report: its tables' columns, their numbers, and how to read them."""

@@ -1,0 +1,61 @@
+"""The batch curve and its memory."""
+
+from asrbench.report import numbers
+from asrbench.report.blocks import Alert, Section
+from asrbench.report.sections.build import (
+    SYSTEM,
+    Field,
+    build,
+    error_rates,
+    figure,
+    label,
+    why_empty,
+    without_repeats,
+)
+from asrbench.results.report import Report
+from asrbench.results.rows import BatchRow
+
+MEMORY = {
+    "peak_rss_bytes": "Host peak",
+    "peak_cuda_bytes": "CUDA peak",
+    "peak_nvml_bytes": "NVML peak",
+}
+
+
+def _instead(row: BatchRow) -> str | None:
+    return Alert("Out of memory") if row.out_of_memory else why_empty(row)
+
+
+def batch(report: Report) -> Section:
+    rows = without_repeats(report.batch)
+    figures = [
+        label("Mode", lambda row: row.mode),
+        Field(
+            "Audio s per s (range)",
+            lambda r: numbers.timing(r.audio_s_per_s, r.audio_s_per_s_range if r.n > 1 else None),
+            about=["audio_s_per_s"],
+        ),
+        *error_rates(report, rows),
+        figure("Texts unlike batch 1", "differs_from_batch_1", numbers.fixed),
+        figure("Padding %", "padding_waste", numbers.fixed),
+        figure("Host loaded, MiB", "loaded_rss_bytes", numbers.mib),
+        *(
+            figure(f"{header}, MiB", name, numbers.mib, optional=name != "peak_rss_bytes")
+            for name, header in MEMORY.items()
+        ),
+    ]
+    size = figure("Batch", "batch_size", numbers.fixed)
+    table = build(rows, [SYSTEM, size], figures, instead=_instead)
+    table.notes += dict.fromkeys(f"NVML: {row.nvml_method}." for row in rows if row.nvml_method)
+    bucketed = "bucketed" if all(row.bucketed for row in rows) else "not bucketed"
+    return Section(
+        "batch",
+        "Batch curve and memory",
+        "Higher is better: seconds of audio transcribed in each second. A ring marks the knee, "
+        "after which no doubling gains 20%, and a cross or a dotted line the memory ceiling. "
+        "Batch 1 describes streaming and large batches offline work, while a sequential engine "
+        f"only loops over a batch. Every size has the same clips, {bucketed} by duration, and "
+        "its memory comes from a fresh worker.",
+        [table],
+        [f"{curve.system}: {curve.verdict.rstrip('.')}." for curve in report.batch_curves],
+    )

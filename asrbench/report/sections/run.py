@@ -1,0 +1,129 @@
+"""What happened in the run, and what it ran on."""
+
+import json
+from typing import Any
+
+from asrbench.report import numbers
+from asrbench.report.blocks import Alert, Column, Section, Table
+from asrbench.report.numbers import counted, listed
+from asrbench.report.sections.build import SYSTEM, Field, build, figure, label
+from asrbench.results.report import Caution, FailedWork, Report
+
+
+def alerts(report: Report) -> list[str]:
+    """What a reader must know before any figure."""
+    found = []
+    if report.status == "incomplete":
+        found.append("INCOMPLETE: figures cover only what finished. Continue with run --resume.")
+    if report.failures:
+        systems = listed(list(dict.fromkeys(failure.system for failure in report.failures)))
+        count = counted(sum(failure.count for failure in report.failures), "failure")
+        found.append(f"{count} in {systems}. Failed clips are in no figure.")
+    if missed := [row for row in report.budgets if row.status not in ("met", "skipped")]:
+        found.append(f"{counted(len(missed), 'budget check')} not met.")
+    return list(map(Alert, found))
+
+
+def warning(caution: Caution) -> str:
+    system = f"{caution.system}: " if caution.system else ""
+    return f"{system}{caution.cause} {caution.next_step}"
+
+
+def notes(report: Report) -> list[str]:
+    """The suite's sentences for the reader, then the adapters'."""
+    users: dict[str, list[str]] = {}
+    for system in report.systems:
+        for note in system.notes:
+            users.setdefault(note, []).append(system.name)
+    return [*report.notes, *(f"{listed(names)}: {note}" for note, names in users.items())]
+
+
+def during(failure: FailedWork) -> str:
+    beam = [f"beam {failure.beam_size}"] if (failure.beam_size or 1) > 1 else []
+    chunk = [f"{failure.chunk_ms} ms chunks"] if failure.chunk_ms else []
+    return ", ".join([failure.measure, *beam, *chunk])
+
+
+def failures(report: Report) -> Section:
+    fields = [
+        label("During", during),
+        label("Cause", lambda failure: failure.cause),
+        figure("Times", "count", numbers.fixed),
+        label("Message", lambda failure: failure.message),
+        label("Clips", lambda failure: listed(failure.clips, 6)),
+    ]
+    return Section(
+        "failures",
+        "Failures",
+        "A failed call is neither timed nor scored. Fix its cause, then run with --resume to try "
+        "these again. failures.csv lists every clip.",
+        [build(report.failures, [SYSTEM], fields)],
+    )
+
+
+def budgets(report: Report) -> Section:
+    def status(row: Any) -> str:
+        text = f"{row.status}: {row.reason}" if row.reason else row.status
+        return text if row.status in ("met", "skipped") else Alert(text)
+
+    fields = [
+        label("System", lambda row: row.system or "any"),
+        label("Metric", lambda row: row.metric),
+        label("Where", lambda row: row.where),
+        Field("Measured", lambda row: row.value_text),
+        Field("Limit", lambda row: row.limit_text),
+        Field("Status", status, numeric=False),
+    ]
+    rows = sorted(report.budgets, key=lambda row: row.status in ("met", "skipped"))
+    guide = "The suite's limits, each checked on every row that it selects."
+    return Section("budgets", "Budgets", guide, [build(rows, fields, [])])
+
+
+def _settings(values: dict[str, Any]) -> str:
+    return ", ".join(
+        f"{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for key, value in values.items()
+    )
+
+
+def setup(report: Report) -> Section:
+    name = label("System", lambda system: system.name)
+    start = [
+        label("Adapter", lambda system: system.adapter),
+        label("Hardware", lambda system: system.hardware),
+        figure("Fresh workers", "workers", numbers.fixed),
+        figure("Load, s", "load_s", numbers.timing),
+        figure("First call, s", "first_call_s", numbers.timing),
+        figure("Set-up, ms", "setup_ms", numbers.ms, optional=True),
+        figure("Round trip, ms", "round_trip_ms", numbers.ms, optional=True),
+        figure("Retries", "retries", numbers.fixed),
+        figure("Failures", "failures", numbers.fixed),
+    ]
+    settings = [
+        label("Options", lambda system: _settings(system.options)),
+        label("Effective settings", lambda system: _settings(system.settings)),
+        label("Versions", lambda system: _settings(system.versions)),
+    ]
+    facts = [
+        ["Started", report.started],
+        ["asrbench", report.asrbench_version],
+        ["Machine", _settings({key: value for key, value in report.host.items() if value})],
+        ["Schedule", report.schedule],
+        ["Normaliser", report.normalizer],
+        ["Dataset fingerprints", _settings(report.datasets)],
+    ]
+    return Section(
+        "setup",
+        "Systems and set-up",
+        "Loading, a worker's first call and connecting are timed apart, and are in no other figure.",
+        [
+            build(report.systems, [name], start),
+            build(report.systems, [name], settings, title="Settings and versions", folded=True),
+            Table([Column("Item", False), Column("Value", False)], facts, "The run"),
+        ],
+    )
+
+
+def byline(report: Report) -> str:
+    sizes = f"{counted(len(report.systems), 'system')}, {counted(len(report.datasets), 'dataset')}"
+    return f"{sizes}, started {report.started[:16].replace('T', ' ')}"

@@ -1,0 +1,87 @@
+"""Offline speed: by duration band, by stage, and over the run."""
+
+from asrbench.data.bands import band_label
+from asrbench.report import numbers
+from asrbench.report.blocks import Alert, Section
+from asrbench.report.sections.build import (
+    CLIPS,
+    DATASET,
+    SYSTEM,
+    Field,
+    build,
+    error_rates,
+    figure,
+    label,
+    without_repeats,
+)
+from asrbench.results.report import Report
+from asrbench.results.rows import RtfRow
+from asrbench.stages import STAGES
+
+BAND = label("Band", lambda row: band_label(row.band_s))
+
+
+def rtf(report: Report) -> Section:
+    rows = without_repeats(report.rtf)
+    figures = [
+        CLIPS,
+        figure("Calls", "n", numbers.fixed),
+        Field(
+            "RTF median (95%)",
+            lambda r: numbers.timing(r.median, r.median_interval),
+            about=["median", "median_interval"],
+        ),
+        Field(
+            "RTF p95 (95%)",
+            lambda r: numbers.p95(numbers.timing(r.p95, r.p95_interval), r.p95_rough),
+            about=["p95"],
+        ),
+        *error_rates(report, rows),
+    ]
+    return Section(
+        "rtf",
+        "RTF by duration band",
+        "Lower is faster: an RTF of 0.1 takes 6 minutes for an hour of audio. A line that falls "
+        "to the right has a fixed cost for each call, which short clips feel most. Intervals "
+        "resample clips, and each row covers the clips that its system finished.",
+        [build(rows, [SYSTEM, DATASET, BAND], figures)],
+    )
+
+
+def staged(report: Report) -> tuple[list[RtfRow], list[str]]:
+    """The production band's rows that have stage times, and those stages in order."""
+    timed = [row for row in report.rtf if row.stage_ms]
+    rows = [row for row in timed if row.band_s == report.production_band] or timed
+    return rows, [s for s in (*STAGES, "unmarked") if any(s in row.stage_ms for row in rows)]
+
+
+def stages(report: Report) -> Section:
+    rows, names = staged(report)
+
+    def stage(name: str) -> Field:
+        return Field(f"{name}, ms", lambda row: numbers.significant(row.stage_ms.get(name)))
+
+    total = Field("Whole call, ms", lambda row: numbers.significant(sum(row.stage_ms.values())))
+    return Section(
+        "stages",
+        "Time per stage",
+        "The mean time of a call in each stage inside the timer. The widest part is the one "
+        "worth speeding up. “unmarked” is time that the adapter assigns to no stage.",
+        [build(rows, [SYSTEM, DATASET, BAND], [*map(stage, names), total], folded=True)],
+    )
+
+
+def iterations(report: Report) -> Section:
+    return Section(
+        "iterations",
+        "Every call, over the run",
+        "Each dot is one timed offline call, and the line is their running median. Where clips "
+        "were repeated, a call is shown against the usual time for its own clip, so a line that "
+        "climbs means heat or memory pressure and not a change of clips.",
+        [],
+        [
+            Alert(f"Drift: {drift.system} got {drift.percent:.0f}% slower over {span}.")
+            for drift in report.drift
+            for span in ["the run" if drift.over == "run" else "each worker's life"]
+        ],
+    )
