@@ -16,8 +16,10 @@ from asrbench.measure import (
     differences,
     headline,
     live_headline,
+    load_rows,
     rtf,
     streaming_rows,
+    throughput_rows,
 )
 from asrbench.measure.cautions import cautions
 from asrbench.results.conditions import hardware
@@ -66,6 +68,9 @@ def summarise(samples: Samples) -> Report:
     )
     report.headline = list(headline.rows(samples, report.production_band))
     report.live_headline = list(live_headline.rows(samples, report.streaming))
+    report.load = each(load_rows.rows)
+    report.load_limits = each(lambda _, s: load_rows.limits(samples, s, report.load))
+    report.throughput = each(throughput_rows.rows)
     report.warnings = list(cautions(samples, report))
     report.budgets = check_budgets(suite.budgets, report)
     return report

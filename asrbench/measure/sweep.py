@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from asrbench.measure import batch, memory, offline, streaming
+from asrbench.measure import batch, load, memory, offline, streaming, throughput
 from asrbench.results.atomic import write_atomically
 from asrbench.results.log import SampleLog
 from asrbench.results.records import End, Start
@@ -12,7 +12,7 @@ from asrbench.runner.progress import Progress
 from asrbench.runner.provenance import refuse_other_engines
 
 #: In this order, the workers of the last offline pass go on to the streams and the batches.
-MEASUREMENTS = (offline, streaming, batch, memory)
+MEASUREMENTS = (offline, streaming, batch, memory, load, throughput)
 
 WORKER_OUTPUT = "workers.log"
 

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from asrbench.results.budget_row import BudgetRow
+from asrbench.results.capacity import LoadLimitRow, LoadRow, ThroughputRow
 from asrbench.results.headline import LiveChoice, OfflineChoice
 from asrbench.results.rows import (
     AccuracyRow,
@@ -120,4 +121,7 @@ class Report(Model):
     drift: list[Drift]
     headline: list[OfflineChoice] = Field(default_factory=list)
     live_headline: list[LiveChoice] = Field(default_factory=list)
+    load: list[LoadRow] = Field(default_factory=list)
+    load_limits: list[LoadLimitRow] = Field(default_factory=list)
+    throughput: list[ThroughputRow] = Field(default_factory=list)
     budgets: list[BudgetRow] = Field(default_factory=list)

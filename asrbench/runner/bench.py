@@ -131,11 +131,11 @@ class Bench:
             self.pool.go_alone(f"{name} ran out of memory beside the other systems, but not alone")
 
     def _measure(self, name: str, task: Task, rehearsal: Rehearsal) -> None:
-        worker = self._ready(name, task, rehearsal)
+        worker = self.ready(name, task, rehearsal)
         self._call(name, worker, task, "timed")
         self._done.add((name, task))
 
-    def _ready(self, name: str, task: Task, rehearsal: Rehearsal) -> Worker:
+    def ready(self, name: str, task: Task, rehearsal: Rehearsal) -> Worker:
         """Return a runnable, warm worker. A clip that fails to warm it up gives way to another."""
         warmup = self.job.suite.warmup
         while True:

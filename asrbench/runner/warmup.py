@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from itertools import cycle, islice
 
+from asrbench.runner.caller import crop_s
+from asrbench.runner.job import Job
 from asrbench.runner.process import WorkerError
 from asrbench.runner.tasks import Task
 
@@ -49,3 +51,9 @@ class Rehearsal:
         if self._hopeless:
             raise self._hopeless
         return self._tasks[0]
+
+
+def warmup_audio_s(job: Job, tasks: Sequence[Task]) -> float:
+    """The audio that one worker is given to warm up for these tasks of one configuration."""
+    calls = Rehearsal(tasks, job.audio_s).warmup(job.suite.warmup, really_paced=True)
+    return sum(min(job.audio_s([key]), crop_s(call)) for call in calls for key in call.clips)

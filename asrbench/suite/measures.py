@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import Field, model_validator
 
 from asrbench.data.bands import DEFAULT_EDGES
+from asrbench.suite.capacity import LoadSpec, ThroughputSpec
 from asrbench.suite.fields import Count, Edges, Positive, Section, Sizes
 
 
@@ -55,6 +56,8 @@ class Measures(Section):
     batch: BatchSpec | None = None
     streaming: StreamingSpec | None = None
     beam: BeamSpec | None = None
+    load: LoadSpec | None = None
+    throughput: ThroughputSpec | None = None
 
     @model_validator(mode="before")
     @classmethod

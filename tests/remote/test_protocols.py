@@ -76,7 +76,7 @@ def test_a_well_formed_empty_transcript_is_a_result(name, mode):
 
 
 def test_connecting_happens_in_prepare():
-    with connected("openai") as (adapter, server):
+    with connected("openai") as (adapter, _):
         adapter.prepare(Decoding())
         adapter.dial = None
         assert adapter.transcribe([speak("alpha")], Decoding())[0].text == "alpha"

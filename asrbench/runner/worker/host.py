@@ -13,7 +13,7 @@ from asrbench.adapters.remote.secrets import redact
 from asrbench.data.audio import decode, resample
 from asrbench.data.clip import Source
 from asrbench.errors import InputError
-from asrbench.runner.worker import device, identity, memory
+from asrbench.runner.worker import device, identity, memory, traffic
 from asrbench.runner.worker.options import construct
 from asrbench.runner.worker.pacer import Pacer
 from asrbench.runner.worker.timer import time_call
@@ -58,19 +58,7 @@ class Host:
     def identify(self, beam_size: int, language: str) -> dict[str, Any]:
         adapter = self.adapter
         return {
-            "abilities": {
-                "offline": adapter.defines("transcribe"),
-                "streams": adapter.defines("stream"),
-                "beams": bool(adapter.beams),
-                "batches": bool(adapter.batches),
-                "word_times": bool(adapter.word_times),
-                "remote": bool(adapter.remote),
-                "lookahead_ms": None
-                if adapter.lookahead_ms is None
-                else float(adapter.lookahead_ms),
-                "stages": list(adapter.stages),
-                "sample_rate": int(adapter.sample_rate),
-            },
+            "abilities": Adapter.abilities(adapter),
             "device": str(adapter.device),
             "gpu": device.gpu_name(),
             "threads": device.threads(adapter),
@@ -130,6 +118,9 @@ class Host:
         pacer = Pacer(self.adapter, audio, chunk_ms, paced, max_backlog_s)
         setup_s = self._prepare(decoding)
         return {**pacer.run(decoding), "audio_s": [len(samples) / rate], "setup_s": setup_s}
+
+    def traffic(self, **plan: Any) -> dict[str, Any]:
+        return traffic.drive(self.adapter, **plan)
 
     def memory(self) -> dict[str, int | None]:
         """Memory now, and at its peak since loading."""

@@ -1,0 +1,57 @@
+"""The rows of the `load` and `throughput` measurements."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from asrbench.results.records import Traffic
+from asrbench.results.rows import Interval, Row, Scored, Spread
+
+
+class LoadRow(Row):
+    traffic: Traffic
+    level: float
+    """Streams at once, or file requests per second."""
+    chunk_ms: int | None = None
+    delay_of: Literal["answer", "final text", "request"] | None = None
+    """An answer is timed from when the chunk that it covers was due. Where answers have no audio
+    position, the final text is timed from the end of the audio. A request is timed from its
+    scheduled arrival."""
+    delay_ms: Spread = Spread()
+    calls: int = 0
+    errors: int = 0
+    rate_limited: int = 0
+    """The errors that were a request to come back later. Under load, nothing is retried."""
+    error_messages: dict[str, int] = Field(default_factory=dict)
+    achieved: float | None = None
+    """The mean number of streams that were playing, or requests answered per second."""
+    setup_ms: Spread = Spread()
+    send_lateness_ms: Spread = Spread()
+    """How long after its scheduled time the client took up a chunk or a request."""
+    client_limited: bool = False
+    """The client could not keep its schedule, so the delays overstate the server's."""
+    meets_budget: bool | None = None
+    """Null where the level was not measured, or was missed while the client was the bottleneck."""
+
+
+class LoadLimitRow(Row):
+    traffic: Traffic
+    p95_budget_ms: float
+    most: float | None = None
+    """The highest level that meets the budget, as do all below it."""
+    verdict: str
+
+
+class ThroughputRow(Row, Scored):
+    batch_size: int
+    beam_size: int
+    workers: int
+    audio_s: float | None = None
+    compute_s: float | None = None
+    """The busiest worker's time from files to text or, after a rate limit, the elapsed time."""
+    audio_hours_per_compute_hour: float | None = None
+    cost_per_audio_hour: float | None = None
+    """In the currency of the system's `price`."""
+    wer_interval: Interval | None = None
+    failed: int = 0
+    retries: int = 0
