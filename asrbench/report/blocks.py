@@ -18,6 +18,12 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else "\ufffd", text)
 
 
+def split_interval(cell: str) -> tuple[str, str]:
+    """`12 (9-15)` as its two parts, so that a column's values can line up."""
+    value, found, rest = cell.partition(" (")
+    return value, f"({rest}" if found else ""
+
+
 class Alert(str):
     """A cell or sentence that must not pass for a normal result."""
 
@@ -42,6 +48,14 @@ class Table:
     sources: list[Row] = field(default_factory=list)
     #: A page shows it on request.
     folded: bool = False
+
+    def interval_widths(self) -> list[int]:
+        """For each numeric column, the length of the longest `(low-high)` after a value."""
+        full = [row for row in self.rows if len(row) == len(self.columns)]
+        return [
+            max((len(split_interval(row[n])[1]) for row in full if column.numeric), default=0)
+            for n, column in enumerate(self.columns)
+        ]
 
 
 @dataclass

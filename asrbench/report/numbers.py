@@ -1,6 +1,7 @@
 """Figures as text, with no more digits than the measurement supports."""
 
 from collections.abc import Callable
+from functools import partial
 
 from asrbench.results.rows import Interval, Spread
 
@@ -32,16 +33,24 @@ def with_interval(value: float | None, interval: Interval | None, show: Callable
     return f"{show(value)} ({ends(interval, show)})"
 
 
-def timing(value: float | None, interval: Interval | None = None) -> str:
-    """Two digits, or three where the interval is within 2% either way."""
+def timing(value: float | None, interval: Interval | None = None, *, bare: bool = False) -> str:
+    """Two digits, or three where the interval is within 2% either way. `bare` leaves it unsaid."""
+    if interval and interval[0] == interval[1]:
+        interval = None
     tight = value and interval and interval[1] - interval[0] < 0.04 * value
-    return with_interval(value, interval, lambda x: significant(x, 3 if tight else 2))
+    show = partial(significant, digits=3 if tight else 2)
+    return with_interval(value, None if bare else interval, show)
 
 
-def rate(value: float | None, words: int | None, interval: Interval | None = None) -> str:
-    """An error rate. It has no decimal that a single word would change by five or more."""
+def rate(
+    value: float | None, words: int | None, interval: Interval | None = None, *, bare: bool = False
+) -> str:
+    """An error rate. It has no decimal that one word, or its interval, would swamp."""
     decimals = 0 if (words or 0) <= 200 else 1 if (words or 0) <= 20_000 else 2
-    return with_interval(value, interval, lambda x: fixed(x, decimals))
+    if interval:
+        width = interval[1] - interval[0]
+        decimals = min(decimals, 0 if width >= 10 else 1 if width >= 1 else 2)
+    return with_interval(value, None if bare else interval, partial(fixed, decimals=decimals))
 
 
 def fixed(value: float | None, decimals: int = 0) -> str:
@@ -61,7 +70,9 @@ def word_ms(value: float | None, interval: Interval | None = None) -> str:
 
 
 def p95(text: str, rough: bool) -> str:
-    return text + ROUGH if rough and text != MISSING else text
+    """Mark the value, which may have an interval after it."""
+    value, space, interval = text.partition(" ")
+    return f"{value}{ROUGH}{space}{interval}" if rough and text != MISSING else text
 
 
 def spread(delays: Spread, show: Callable = ms) -> str:

@@ -4,7 +4,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from asrbench.report import numbers, portability
-from asrbench.report.blocks import Alert, printable
+from asrbench.report.blocks import Alert, printable, split_interval
 from asrbench.report.charts import canvas, speed, sweeps, timeline, tradeoff
 from asrbench.report.charts.canvas import Chart
 from asrbench.report.document import details
@@ -30,7 +30,9 @@ def as_html(report: Report, samples: Samples) -> str:
     environment.filters.update(
         six=portability.six, overview=portability.overview, counted=numbers.counted
     )
-    environment.globals.update(labels=list(portability.LABELS.values()))
+    environment.globals.update(
+        split_interval=split_interval, labels=list(portability.LABELS.values())
+    )
     return environment.get_template("report.html").render(
         name=report.name,
         byline=run.byline(report),

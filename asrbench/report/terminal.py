@@ -2,17 +2,16 @@
 
 from dataclasses import replace
 
-from rich.console import Group, RenderableType
+from rich.console import Group, JustifyMethod, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
-from asrbench.report.blocks import Alert, Table, printable
+from asrbench.report.blocks import Alert, Table, printable, split_interval
 from asrbench.report.numbers import counted
 from asrbench.report.portability import overview
 from asrbench.report.sections import brief, run
 from asrbench.report.sections.answer import answer
 from asrbench.results.report import Report
-
 
 #: Of failures, missed budgets and warnings, the summary shows this many each.
 MOST = 3
@@ -29,7 +28,7 @@ def summary(report: Report) -> RenderableType:
     lines += map(text, run.alerts(report))
     for title, findings, block in blocks:
         lines += [Text(), table(replace(block, title=title, notes=[]))]
-        lines += [text(" ".join(findings), "cyan")] if findings else []
+        lines += [text(line, "cyan") for line in findings if not isinstance(line, Alert)]
     notes = dict.fromkeys(note for section in answers for note in section.tables[0].notes)
     sources = next((block.sources for *_, block in blocks if block.sources), [])
     fields = " ".join(f"{label}: {value}." for label, value in overview(sources).items())
@@ -58,17 +57,24 @@ def table(block: Table) -> RenderableType:
     """A table without its detail columns. A row with no figures becomes a line below it."""
     kept = [index for index, column in enumerate(block.columns) if not column.detail]
     full = [row for row in block.rows if len(row) == len(block.columns)]
-    grid = Grid(box=None, pad_edge=False, header_style="dim")
+    widths = block.interval_widths()
+
+    def aligned(content: str, width: int) -> Text:
+        if not width:
+            return text(content)
+        value, interval = split_interval(content)
+        return Text.assemble(text(value), " ", text(interval.rjust(width), "dim"))
+
+    grid = Grid(box=None, pad_edge=False, padding=(0, 2, 0, 0), header_style="dim")
     for index in kept:
         column = block.columns[index]
-        grid.add_column(
-            text(column.header),
-            justify="right" if column.numeric else "left",
-            overflow="fold",
-            no_wrap=column.numeric,
-        )
+        side: JustifyMethod = "right" if column.numeric else "left"
+        need = max((len(aligned(row[index], widths[index])) for row in full), default=0)
+        # Where space is short, a header or a name wraps. A figure never does.
+        least = need if column.numeric or (index and need < 12) else None
+        grid.add_column(text(column.header), justify=side, overflow="fold", min_width=least)
     for row in full:
-        grid.add_row(*(text(row[index]) for index in kept))
+        grid.add_row(*(aligned(row[index], widths[index]) for index in kept))
     short = [
         Text.assemble(text(" ".join(labels)), ": ", text(why))
         for *labels, why in block.rows

@@ -96,7 +96,15 @@ def _calls(system: str, calls: pd.DataFrame, look: Look, drifts: list, most: int
     if len(at) > most:
         even = np.linspace(0, len(at) - 1, most - most // 10, dtype=int)
         shown = np.union1d(even, np.argsort(values)[::-1][: most // 10])
-    plot.plot(at[shown], values[shown], ".", color=look.color, ms=4, mew=0, alpha=0.5)
+    plot.plot(
+        at[shown],
+        values[shown],
+        ".",
+        color=look.color,
+        ms=7 if len(at) < 300 else 4,
+        mew=0,
+        alpha=0.5,
+    )
     parts = np.array_split(np.arange(len(at)), min(max(len(at) // 10, 1), 60))
     plot.plot(*([np.median(v[part]) for part in parts] for v in (at, values)), color="#222222")
     if repeated.any():

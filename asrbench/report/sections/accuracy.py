@@ -5,7 +5,6 @@ from asrbench.report import numbers
 from asrbench.report.blocks import Section
 from asrbench.report.sections.build import (
     CLIPS,
-    DATASET,
     SYSTEM,
     WORDS,
     Field,
@@ -13,16 +12,20 @@ from asrbench.report.sections.build import (
     error_rates,
     figure,
     label,
+    whose,
     without_repeats,
 )
+from asrbench.report.sections.run import normalizer
 from asrbench.results.report import Difference, Report
 from asrbench.results.rows import AccuracyRow
 
-SLICE = label("Slice", lambda row: row.slice)
+SLICE = label("Slice", lambda row: row.slice.replace("=", ": ", 1))
 
 
 def beam(report: Report) -> Section:
     rows = without_repeats(report.beam)
+    if len(report.datasets) == 1:
+        rows = [row for row in rows if not row.slice.startswith("dataset=")]
     order = {key: n for n, key in enumerate(dict.fromkeys((r.system, r.slice) for r in rows))}
     rows.sort(key=lambda row: (order[row.system, row.slice], row.beam_size))
     figures = [
@@ -38,7 +41,16 @@ def beam(report: Report) -> Section:
         "Read down each slice: a wider beam is worth its RTF only where the error rate falls, "
         "which is mostly on noisy audio and smaller languages. The decoding parameters of each "
         "row are in beam.csv.",
-        [build(rows, [SYSTEM, SLICE], figures)],
+        [
+            build([r for r in rows if not r.slice.startswith("band=")], [SYSTEM, SLICE], figures),
+            build(
+                [row for row in rows if row.slice.startswith("band=")],
+                [SYSTEM, SLICE],
+                figures,
+                title="By duration band",
+                folded=True,
+            ),
+        ],
     )
 
 
@@ -58,10 +70,10 @@ def accuracy(report: Report) -> Section:
         figure("Substituted", "substitutions", numbers.fixed),
         figure("Deleted", "deletions", numbers.fixed),
         figure("Inserted", "insertions", numbers.fixed),
-        figure("Alignment delay, ms", "alignment_delay_ms", numbers.word_ms),
+        figure("Alignment delay, ms", "alignment_delay_ms", numbers.fixed),
         figure("Failed clips", "failed", numbers.fixed),
     ]
-    table = build(rows, [SYSTEM, DATASET], figures)
+    table = build(rows, whose(report), figures)
     if any(row.alignment_delay_ms is not None for row in rows):
         table.notes += [f"{report.alignment_convention} Reference: {report.alignment_reference}."]
     by_slice = [*error_rates(report, report.slices), CLIPS, WORDS]
@@ -69,21 +81,21 @@ def accuracy(report: Report) -> Section:
         "accuracy",
         "Accuracy",
         "Lower is better: errors over reference words, pooled over every clip that a system "
-        f"finished, after the {report.normalizer} normaliser. Intervals resample speakers where "
+        f"finished, after the {normalizer(report)} normaliser. Intervals resample speakers where "
         "they are known, and clips otherwise.",
         [
             table,
             build(report.slices, [SYSTEM, SLICE], by_slice, title="By slice", folded=True),
             build(
                 [row for row in rows if row.confusions],
-                [SYSTEM, DATASET, label("Said → recognised", _confusions)],
+                [*whose(report), label("Said → recognised", _confusions)],
                 [],
                 title="Commonest errors",
                 folded=True,
             ),
             build(
                 report.differences,
-                [label("A", lambda d: d.a), label("B", lambda d: d.b), DATASET],
+                [label("A", lambda d: d.a), label("B", lambda d: d.b), *whose(report)[1:]],
                 [
                     label("Metric", _metric),
                     Field("B against A (95%)", _difference),

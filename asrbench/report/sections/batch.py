@@ -8,12 +8,13 @@ from asrbench.report.sections.build import (
     build,
     error_rates,
     figure,
+    grouped,
     label,
     why_empty,
     without_repeats,
 )
 from asrbench.results.report import Report
-from asrbench.results.rows import BatchRow
+from asrbench.results.rows import BatchCurveRow, BatchRow
 
 MEMORY = {
     "peak_rss_bytes": "Host peak",
@@ -26,13 +27,19 @@ def _instead(row: BatchRow) -> str | None:
     return Alert("Out of memory") if row.out_of_memory else why_empty(row)
 
 
+def _verdict(curve: BatchCurveRow) -> str:
+    if curve.largest_fitting is None:
+        return curve.verdict
+    return f"{curve.verdict}; the largest batch that fits is {curve.largest_fitting}"
+
+
 def batch(report: Report) -> Section:
     rows = without_repeats(report.batch)
     figures = [
         label("Mode", lambda row: row.mode),
         Field(
             "Audio s per s (range)",
-            lambda r: numbers.timing(r.audio_s_per_s, r.audio_s_per_s_range if r.n > 1 else None),
+            lambda r: numbers.timing(r.audio_s_per_s, r.audio_s_per_s_range),
             about=["audio_s_per_s"],
         ),
         *error_rates(report, rows),
@@ -57,5 +64,8 @@ def batch(report: Report) -> Section:
         f"only loops over a batch. Every size has the same clips, {bucketed} by duration, and "
         "its memory comes from a fresh worker.",
         [table],
-        [f"{curve.system}: {curve.verdict.rstrip('.')}." for curve in report.batch_curves],
+        [
+            f"{numbers.listed([curve.system for curve in curves], 10)}: {verdict}."
+            for verdict, curves in grouped(report.batch_curves, _verdict).items()
+        ],
     )

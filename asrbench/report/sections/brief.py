@@ -8,7 +8,7 @@ from asrbench.report import numbers
 from asrbench.report.blocks import Table
 from asrbench.report.numbers import MISSING
 from asrbench.report.sections.batch import MEMORY
-from asrbench.report.sections.build import DATASET, SYSTEM, Field, build, grouped, label
+from asrbench.report.sections.build import Field, build, grouped, label, whose
 from asrbench.report.sections.run import during
 from asrbench.results.report import Report
 from asrbench.results.rows import AccuracyRow, BandEdges, BatchRow
@@ -33,12 +33,12 @@ def _every_clip(report: Report) -> Table:
 
     def errors(row: AccuracyRow) -> str:
         if row.leading_metric == "cer":
-            return f"CER {numbers.rate(row.cer, 1000)}"
-        return numbers.rate(row.wer, row.words)
+            return f"CER {numbers.fixed(row.cer, 1)}"
+        return numbers.rate(row.wer, row.words, row.wer_interval, bare=True)
 
     return build(
         [row for row in report.accuracy if row.clips],
-        [SYSTEM, DATASET] if len(report.datasets) > 1 else [SYSTEM],
+        whose(report),
         [*map(band, bands), Field("WER %", errors)],
         title="Median RTF by band, and WER over every clip" if bands else "Every clip",
     )

@@ -1,5 +1,6 @@
 """A table from a report's rows."""
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 
 ROUGH_NOTE = f"{numbers.ROUGH} Rough: under 59 distinct clips cannot bound a p95."
+NO_INTERVAL_NOTE = "A figure without an interval rests on too few clips for one."
 
 
 @dataclass(frozen=True)
@@ -50,10 +52,19 @@ def error_rates(report: Report, rows: Sequence[Any], kind: str = "") -> list[Fie
     wer = Field(
         f"{kind}WER %{' (95%)' if intervals else ''}",
         lambda row: numbers.rate(row.wer, row.words, getattr(row, "wer_interval", None)),
-        about=["wer", "wer_interval"],
+        about=["wer"],
     )
-    cer = Field(f"{kind}CER %", lambda row: numbers.rate(row.cer, row.words and 1000))
-    return [cer, wer] if leads_with_cer(report) else [wer]
+    return [Field(f"{kind}CER %", cer), wer] if leads_with_cer(report) else [wer]
+
+
+def cer(row: Any) -> str:
+    interval = getattr(row, "cer_interval", None)
+    return numbers.with_interval(row.cer, interval, lambda percent: numbers.fixed(percent, 1))
+
+
+def whose(report: Report) -> list[Field]:
+    """The system, and the dataset if there are several."""
+    return [SYSTEM, DATASET] if len(report.datasets) > 1 else [SYSTEM]
 
 
 def leads_with_cer(report: Report, dataset: str | None = None) -> bool:
@@ -89,9 +100,11 @@ def build(
         for row in rows
     ]
     fields = [*labels, *figures]
-    if any(
-        f.numeric and numbers.ROUGH in c for r in cells for f, c in zip(fields, r, strict=False)
-    ):
+    shown = [(f.header, c) for row in cells for f, c in zip(fields, row, strict=False) if f.numeric]
+    shown = [(header, cell) for header, cell in shown if cell[:1].isdigit() or cell[:1] in "+-"]
+    if any(h.endswith("(95%)") and "(" not in c and numbers.ROUGH not in c for h, c in shown):
+        notes.insert(0, NO_INTERVAL_NOTE)
+    if any(numbers.ROUGH in cell for _, cell in shown):
         notes.insert(0, ROUGH_NOTE)
     return Table(
         [Column(field.header, field.numeric, field.detail) for field in fields],
@@ -110,9 +123,12 @@ def _reasons(rows: Sequence[Any], figures: Sequence[Field]) -> list[str]:
         for field in figures:
             for name in reasons.keys() & field.about:
                 headers, systems = found.setdefault(reasons[name], ({}, {}))
-                headers[field.header] = systems[row.system] = None
+                headers[re.split(r",| %| \(", field.header)[0]] = systems[row.system] = None
+    everyone = len(grouped(rows, lambda row: getattr(row, "system", None)))
     return [
-        f"{'; '.join(headers)}, for {numbers.listed(list(systems))}: {reason.rstrip('.')}."
+        numbers.listed(list(headers))
+        + (f" for {numbers.listed(list(systems))}" if len(systems) < everyone else "")
+        + f": {reason.rstrip('.')}."
         for reason, (headers, systems) in sorted(found.items())
     ]
 

@@ -3,7 +3,7 @@
 from asrbench.data.bands import band_label
 from asrbench.report import numbers
 from asrbench.report.portability import quotable
-from asrbench.report.sections.answer import CLOCKS
+from asrbench.report.sections.answer import CLOCKS, error_rate, rtf
 from asrbench.results.headline import Choice, LiveChoice, OfflineChoice
 from asrbench.results.report import Report
 from asrbench.results.rows import BatchRow
@@ -22,14 +22,14 @@ def _accuracy(row: Choice, kind: str = "") -> str:
     if row.error_rate is None:
         return "no references"
     words = numbers.counted(row.words or 0, "word" if row.metric == "wer" else "character")
-    return f"{kind}{row.metric.upper()} {numbers.rate(row.error_rate, row.words)}% over {words}"
+    return f"{kind}{row.metric.upper()} {error_rate(row)} over {words}"
 
 
 def _offline(row: OfflineChoice) -> str:
     p95 = f"{'rough ' if row.p95_rough else ''}p95 {numbers.timing(row.rtf_p95)}"
     return quotable(
         f"{row.system}, offline, on {band_label(row.band_s)} clips of {', '.join(row.datasets)}: "
-        f"median RTF {numbers.timing(row.rtf)} ({p95}), {_accuracy(row)}",
+        f"median RTF {rtf(row)} ({p95}), {_accuracy(row)}",
         row.conditions,
     )
 
@@ -55,6 +55,6 @@ def _batched(row: BatchRow) -> str:
     wer = "no references" if row.wer is None else f"WER {numbers.rate(row.wer, row.words)}%"
     return quotable(
         f"{row.system}, batch {row.batch_size} ({row.mode}): "
-        f"{numbers.timing(row.audio_s_per_s)} audio seconds a second, {wer}",
+        f"{numbers.timing(row.audio_s_per_s, row.audio_s_per_s_range, bare=True)} audio seconds a second, {wer}",
         row.conditions,
     )

@@ -1,6 +1,7 @@
 """What happened in the run, and what it ran on."""
 
 import json
+from datetime import UTC, datetime
 from typing import Any
 
 from asrbench.report import numbers
@@ -86,6 +87,18 @@ def _settings(values: dict[str, Any]) -> str:
     )
 
 
+def normalizer(report: Report) -> str:
+    """What `auto` came to."""
+    used = {name for row in report.accuracy for name in row.conditions.normalizer.split("+")}
+    return " or ".join(sorted(used)) or report.normalizer
+
+
+def _machine(host: dict[str, Any]) -> str:
+    driver = host.get("driver") and f"driver {host['driver']}"
+    size = f"usable cores: {host['cores']:g}, {host['memory_bytes'] / 2**30:.0f} GiB"
+    return ", ".join(filter(None, [host["cpu"], size, *host.get("gpus", ()), driver, host["os"]]))
+
+
 def setup(report: Report) -> Section:
     name = label("System", lambda system: system.name)
     start = [
@@ -107,15 +120,15 @@ def setup(report: Report) -> Section:
     facts = [
         ["Started", report.started],
         ["asrbench", report.asrbench_version],
-        ["Machine", _settings({key: value for key, value in report.host.items() if value})],
+        ["Machine", _machine(report.host)],
         ["Schedule", report.schedule],
-        ["Normaliser", report.normalizer],
+        ["Normaliser", normalizer(report)],
         ["Dataset fingerprints", _settings(report.datasets)],
     ]
     return Section(
         "setup",
         "Systems and set-up",
-        "Loading, a worker's first call and connecting are timed apart, and are in no other figure.",
+        "Loading, a worker's first call and connecting are timed apart from all else.",
         [
             build(report.systems, [name], start),
             build(report.systems, [name], settings, title="Settings and versions", folded=True),
@@ -126,4 +139,4 @@ def setup(report: Report) -> Section:
 
 def byline(report: Report) -> str:
     sizes = f"{counted(len(report.systems), 'system')}, {counted(len(report.datasets), 'dataset')}"
-    return f"{sizes}, started {report.started[:16].replace('T', ' ')}"
+    return f"{sizes}, started {datetime.fromisoformat(report.started).astimezone(UTC):%F %R} UTC"

@@ -5,13 +5,12 @@ from asrbench.report import numbers
 from asrbench.report.blocks import Alert, Section
 from asrbench.report.sections.build import (
     CLIPS,
-    DATASET,
-    SYSTEM,
     Field,
     build,
     error_rates,
     figure,
     label,
+    whose,
     without_repeats,
 )
 from asrbench.results.report import Report
@@ -29,7 +28,7 @@ def rtf(report: Report) -> Section:
         Field(
             "RTF median (95%)",
             lambda r: numbers.timing(r.median, r.median_interval),
-            about=["median", "median_interval"],
+            about=["median"],
         ),
         Field(
             "RTF p95 (95%)",
@@ -44,7 +43,7 @@ def rtf(report: Report) -> Section:
         "Lower is faster: an RTF of 0.1 takes 6 minutes for an hour of audio. A line that falls "
         "to the right has a fixed cost for each call, which short clips feel most. Intervals "
         "resample clips, and each row covers the clips that its system finished.",
-        [build(rows, [SYSTEM, DATASET, BAND], figures)],
+        [build(rows, [*whose(report), BAND], figures)],
     )
 
 
@@ -67,7 +66,7 @@ def stages(report: Report) -> Section:
         "Time per stage",
         "The mean time of a call in each stage inside the timer. The widest part is the one "
         "worth speeding up. “unmarked” is time that the adapter assigns to no stage.",
-        [build(rows, [SYSTEM, DATASET, BAND], [*map(stage, names), total], folded=True)],
+        [build(rows, [*whose(report), BAND], [*map(stage, names), total], folded=True)],
     )
 
 

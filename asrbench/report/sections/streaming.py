@@ -8,8 +8,6 @@ from asrbench.report.blocks import Alert, Section
 from asrbench.report.sections.answer import CANNOT_KEEP_UP
 from asrbench.report.sections.build import (
     CLIPS,
-    DATASET,
-    SYSTEM,
     WORDS,
     Field,
     build,
@@ -17,6 +15,7 @@ from asrbench.report.sections.build import (
     figure,
     grouped,
     label,
+    whose,
     why_empty,
     without_repeats,
 )
@@ -54,7 +53,7 @@ def _on_paced_clips(field: Field) -> Field:
 def streaming(report: Report) -> Section:
     rows = without_repeats(report.streaming)
     normal = [row for row in rows if not _instead(row)]
-    labels = [SYSTEM, DATASET, Field("Chunk, ms", _chunk)]
+    labels = [*whose(report), Field("Chunk, ms", _chunk)]
     clock = label("Clock", lambda row: row.clock or numbers.MISSING)
     lasting = _delay("Lasting word delay", "word_delay_ms", numbers.word_ms)
     final = _delay("Audio end to final text", "final_delay_ms")
@@ -64,38 +63,41 @@ def streaming(report: Report) -> Section:
         figure("Look-ahead, ms", "lookahead_ms", numbers.ms),
         figure("Context, ms", "context_ms", numbers.ms),
         _delay("First token (paced)", "first_token_ms"),
+        Field("Chunks with no token", _silent, about=["chunks_without_token"]),
         clock,
         lasting,
         *accuracy,
     ]
     more = [
         clock,
-        _delay("First word delay", "word_first_delay_ms", numbers.word_ms),
+        _delay("Word first shown", "word_first_delay_ms", numbers.word_ms),
         figure("Words matched %", "words_matched", numbers.fixed),
         _delay("Audio start to first text", "time_to_first_word_ms"),
         final,
         figure("Partials revised %", "revised_partials", numbers.fixed),
         compute,
-        figure("Alignment delay, ms", "alignment_delay_ms", numbers.word_ms, optional=True),
+        figure("Alignment delay, ms", "alignment_delay_ms", numbers.fixed, optional=True),
         figure("Failed", "failed", numbers.fixed),
         figure("Retries", "retries", lambda n: numbers.fixed(n or None), optional=True),
     ]
     paced = [
-        Field("Chunks with no new token", _silent, about=["chunks_without_token"]),
         *map(_on_paced_clips, [CLIPS, lasting, final, compute, *accuracy]),
         _delay("Speech end to endpoint", "endpoint_delay_ms", numbers.word_ms, optional=True),
         figure("Endpoints missed", "endpoints_missed", numbers.fixed, optional=True),
     ]
+    ends = any(row.endpoints_missed is not None for row in normal)
     tables = [
         build(rows, labels, main, instead=_instead),
         build(normal, labels, more, title="What else a listener sees"),
-        build(normal, labels, paced, title="On the really paced clips alone", folded=True),
+        build(normal, labels, paced, title="On the really paced clips alone", folded=not ends),
     ]
     methods = grouped((row for row in rows if row.method), lambda row: row.method)
     tables[0].notes += [
         f"How {numbers.listed(list(grouped(users, lambda row: row.system)))} streams: {method}."
         for method, users in methods.items()
     ]
+    if any(row.speech_end == "end of clip" for row in normal):
+        tables[2].notes.append("Without word times, speech is taken to end where its clip does.")
     if any(row.alignment_delay_ms is not None for row in normal):
         tables[1].notes.append(report.alignment_convention)
     return Section(
