@@ -1,0 +1,107 @@
+"""A project as it was at a git ref, in a scratch folder."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from asrbench.errors import InputError
+from asrbench.gate.git import Repository
+from asrbench.gate.pins import changed_pins
+
+#: When the project is asrbench itself, these are under test. The rest of it is the harness.
+_UNDER_TEST = ("adapters", "elastic")
+_HARNESS_AMONG_ADAPTERS = ("base.py", "discovery.py")
+
+
+class Checkout:
+    def __init__(self, repository: Repository, ref: str, folder: Path) -> None:
+        self.ref, self.tree, self.root = ref, repository.root, folder.resolve()
+        self.commit = repository.commit(ref)
+        try:
+            repository.export(self.commit, self.root)
+        except InputError as error:
+            if "lfs" not in str(error).lower():
+                raise
+            raise InputError(str(error), f"Fetch its weights: {self.lfs_fix}") from None
+        self.files = repository.files()
+        self._versioned = {self.tree / name for name in self.files}
+        old = [path for path in self.root.rglob("*") if path.is_file()]
+        old_names = (path.relative_to(self.root).as_posix() for path in old)
+        self.changed_pins = changed_pins(self.root, self.tree, {*self.files, *old_names})
+        self.pointers = [path for path in old if is_lfs_pointer(path)]
+        self._use_todays_harness()
+        for name in repository.ignored():
+            if "__pycache__" not in name and not name.endswith(".pyc"):
+                self._share(Path(name))
+
+    @property
+    def lfs_fix(self) -> str:
+        return f"git lfs install && git lfs pull && git lfs fetch origin {self.commit}"
+
+    def twin(self, path: Path) -> Path:
+        """The checkout's counterpart of a path in the working tree."""
+        return self.root / path.relative_to(self.tree)
+
+    @property
+    def unfetched(self) -> list[Path]:
+        """The ref's LFS pointers whose counterparts in the working tree are real files."""
+        twins = ((path, self.tree / path.relative_to(self.root)) for path in self.pointers)
+        return [path for path, today in twins if today.is_file() and not is_lfs_pointer(today)]
+
+    def shorten(self, message: str) -> str:
+        """Name the checkout's files as git does, since its folder will soon be gone."""
+        return message.replace(f"{self.root}/", f"{self.ref}:")
+
+    def relocate(self, value: Any, base_dir: Path) -> Any:
+        """A setting of the ref's suite, with its paths made right for the checkout.
+
+        `base_dir` is the suite's folder in the working tree. A path that leaves the repository
+        keeps its meaning, and an absolute one into the repository moves into the checkout.
+        """
+        if isinstance(value, dict):
+            return {key: self.relocate(item, base_dir) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.relocate(item, base_dir) for item in value]
+        if not isinstance(value, str) or not (value.startswith("..") or os.path.isabs(value)):  # noqa: PTH117
+            return value
+        path = Path(os.path.normpath(base_dir / value))
+        if not path.is_relative_to(self.tree):
+            path = path.resolve()
+        if not path.is_relative_to(self.tree):
+            return str(path) if value.startswith("..") and path.exists() else value
+        return str(self.twin(path)) if Path(value).is_absolute() else value
+
+    def strays(self, loaded: Iterable[Path]) -> list[Path]:
+        """Those of a baseline's files that are really the working tree's own."""
+        real = (path.resolve() for path in loaded)
+        return [path for path in real if not self._versioned.isdisjoint((path, *path.parents))]
+
+    def _share(self, name: Path) -> None:
+        """Git has no other version of an ignored file, such as a download or a build."""
+        link = self.root / name
+        inside = link.parent.resolve().is_relative_to(self.root)
+        if inside and not os.path.lexists(link):
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(self.tree / name)
+
+    def _use_todays_harness(self) -> None:
+        """One timer must measure both sides, and speak the protocol of this process."""
+        for marker in (name for name in self.files if name.endswith("asrbench/adapters/base.py")):
+            package = (self.tree / marker).parents[1]
+            for path in self._versioned:
+                if path.is_relative_to(package) and path.suffix == ".py" and path.is_file():
+                    part, *rest = path.relative_to(package).parts
+                    if part not in _UNDER_TEST or "/".join(rest) in _HARNESS_AMONG_ADAPTERS:
+                        self.twin(path).parent.mkdir(parents=True, exist_ok=True)
+                        self.twin(path).unlink(missing_ok=True)
+                        shutil.copyfile(path, self.twin(path))
+
+
+def is_lfs_pointer(path: Path) -> bool:
+    return (
+        path.is_file()
+        and path.stat().st_size < 1024
+        and path.read_bytes().startswith(b"version https://git-lfs")
+    )

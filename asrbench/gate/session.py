@@ -1,0 +1,134 @@
+"""A whole gate, from a suite file to a folder of results."""
+
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from asrbench.api import output_folder, refuse_occupied
+from asrbench.errors import InputError
+from asrbench.gate import matchups
+from asrbench.gate.checkout import Checkout
+from asrbench.gate.exports import write_exports
+from asrbench.gate.git import Repository
+from asrbench.gate.matchups import Matchup
+from asrbench.gate.sequential import ERROR_RATE
+from asrbench.gate.trial import Trial
+from asrbench.gate.verdict import GateResult, verdict_of
+from asrbench.measure.sweep import save_worker_output
+from asrbench.report.numbers import listed
+from asrbench.report.portability import overview
+from asrbench.results.conditions import conditions
+from asrbench.results.log import SampleLog
+from asrbench.results.records import End, Start
+from asrbench.results.rows import Row
+from asrbench.results.samples import Samples
+from asrbench.runner.job import Job
+from asrbench.runner.progress import Progress
+from asrbench.runner.provenance import new_log
+from asrbench.suite.reader import read_suite
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of `asrbench gate`. None leaves the suite's setting."""
+
+    suite: Path
+    baseline: str | None = None
+    candidate: str | None = None
+    against: str | None = None
+    systems: Sequence[str] = ()
+    baseline_python: str | None = None
+    ignore_pins: bool = False
+    margin: str | None = None
+    time_limit_s: float | None = None
+    out: Path | None = None
+
+    def __post_init__(self) -> None:
+        given = tuple(value is not None for value in (self.baseline, self.candidate, self.against))
+        if given not in ((True, True, False), (False, False, True)):
+            raise InputError(
+                "give either --baseline NAME and --candidate NAME, or --against GIT_REF"
+            )
+        if self.systems and self.against is None:
+            raise InputError("--system goes with --against")
+
+
+def run_gate(request: Request, progress: Progress | None = None) -> tuple[GateResult, Path]:
+    """Gate, and return the result with its folder. Ctrl-C gives an incomplete result."""
+    started = time.monotonic()
+    suite = read_suite(request.suite)
+    options = {"margin": request.margin, "time_limit_s": request.time_limit_s}
+    gate = suite.gate.model_copy(update={k: v for k, v in options.items() if v is not None})
+    job = Job.of(suite.model_copy(update={"gate": gate}), request.suite.absolute().parent)
+    with ExitStack() as stack:
+        folder = stack.enter_context(output_folder(request.out, f"{suite.name}-gate"))
+        refuse_occupied(folder)
+        pairs, notes = _matchups(request, job, stack)
+        systems = [side.system for pair in pairs for side in (pair.baseline, pair.candidate)]
+        job = replace(job, suite=job.suite.model_copy(update={"systems": systems, "budgets": []}))
+        log = new_log(job)
+        log.append(Start())
+        trials, stopped = [], []
+        deadline = time.monotonic() + gate.time_limit_s
+        try:
+            for done, pair in enumerate(pairs):
+                trials.append(Trial(job, pair, log, progress or Progress()))
+                trials[-1].run((deadline - time.monotonic()) / (len(pairs) - done), len(pairs))
+                if log.failures:
+                    break
+            else:
+                log.append(End())
+        except KeyboardInterrupt:
+            stopped = ["The gate was stopped before its verdict."]
+        checks = [check for trial in trials for check in trial.checks]
+        failures = _failures(log) + stopped
+        result = GateResult(
+            name=str(suite.name),
+            verdict=verdict_of(checks, failures),
+            blocks=sum(trial.blocks for trial in trials),
+            seconds=time.monotonic() - started,
+            error_rate=ERROR_RATE,
+            conditions=_conditions(log),
+            sides=[sides for trial in trials if (sides := trial.sides)],
+            checks=checks,
+            failures=failures,
+            notes=notes + log.run.warnings,
+        )
+        log.save_to(folder)
+        for trial in trials:
+            save_worker_output(trial.bench, folder)
+        write_exports(result, folder)
+    return result, folder
+
+
+def _matchups(request: Request, job: Job, stack: ExitStack) -> tuple[list[Matchup], list[str]]:
+    python = request.baseline_python
+    if python and "/" in python:
+        python = str(Path(python).expanduser().absolute())
+    if request.against is None:
+        return [matchups.between(job, str(request.baseline), str(request.candidate), python)], []
+    repository = Repository(job.base_dir)
+    scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="asrbench-ref-"))
+    checkout = Checkout(repository, request.against, Path(scratch))
+    names = [*dict.fromkeys(request.systems)]
+    return matchups.against(job, request.suite, checkout, names, python, request.ignore_pins)
+
+
+def _failures(log: SampleLog) -> list[str]:
+    clips: dict[tuple[str, str], list[str]] = {}
+    for failure in log.failures:
+        clips.setdefault((failure.system, failure.message), []).extend(failure.clips)
+    return [
+        f"{system} failed {f'on {listed(sorted({*keys}), 3)}' if keys else 'to run'}: {message}"
+        for (system, message), keys in clips.items()
+    ]
+
+
+def _conditions(log: SampleLog) -> dict[str, str]:
+    samples = Samples(log)
+    heard = {key for sample in (*samples.timed_calls, *samples.streams) for key in sample.clips}
+    systems = samples.suite.systems
+    return overview([Row(system=s.name, conditions=conditions(samples, s, heard)) for s in systems])

@@ -1,0 +1,113 @@
+"""A gate's result as plain sentences and a table, which every format shares."""
+
+from asrbench.gate.sequential import MIN_BLOCKS
+from asrbench.gate.verdict import Check, GateResult, Scale, Sides
+from asrbench.report.blocks import Alert, Column, Table
+from asrbench.report.numbers import MISSING, counted, listed
+from asrbench.suite.quantities import show_amount
+
+_ORDER = ("regression", "missing", "inconclusive", "pass", "skipped")
+
+
+def headline(result: GateResult) -> str:
+    took = f"{counted(result.blocks, 'block')}, {result.seconds:.0f} s"
+    return f"{result.name}: {result.verdict} ({took})"
+
+
+def findings(result: GateResult) -> list[str]:
+    """Why the verdict is not a pass, the gravest cause first."""
+    kinds = _ORDER[:3] if result.verdict == "inconclusive" else _ORDER[:2]
+    found = [*result.failures]
+    for check in sorted(result.checks, key=lambda check: _ORDER.index(check.status)):
+        if check.status in kinds:
+            found.append(f"{check.system}: {check.label} {explain(check)}")
+    if result.verdict == "inconclusive":
+        found.append("Allow more time with --time-limit, or widen the margin.")
+    return found
+
+
+def explain(check: Check) -> str:
+    """The rest of a sentence that begins with the metric's name."""
+    if check.change is None:
+        verb = "regressed" if check.status == "regression" else f"is {check.status}"
+        return f"{verb}: {check.reason}."
+    change = f"{_change(check)}, against {_amount(check.allowed, check.scale)} allowed."
+    if check.status == "pass":
+        return f"changed by {change}"
+    if check.status == "regression":
+        stage = "time under no stage mark" if check.stage == "unmarked" else f"{check.stage} stage"
+        blame = f" The {stage} grew most, by {check.stage_ms:.3g} ms a call." if check.stage else ""
+        return f"is worse by {change}{blame}"
+    if check.resolvable is None:
+        why = check.reason or f"a verdict needs at least {MIN_BLOCKS} blocks"
+        return f"is undecided: {why}."
+    least = _amount(check.resolvable, check.scale)
+    note = f" ({check.reason})" if check.reason else ""
+    return (
+        f"is undecided{note}: {change} The smallest regression this run could resolve is {least}."
+    )
+
+
+def table(result: GateResult) -> Table:
+    named = len(result.sides) > 1
+    columns = [Column("System", numeric=False)] * named + [Column("Metric", numeric=False)]
+    columns += map(Column, ("Baseline", "Candidate", "Worse by (interval)", "Allowed"))
+    rows = [
+        [check.system] * named
+        + [check.label]
+        + [
+            MISSING if value is None else show_amount(value, check.unit)
+            for value in (check.baseline, check.candidate)
+        ]
+        + [_change(check), _amount(check.allowed, check.scale), _status(check)]
+        for check in result.checks
+        if check.status != "skipped"
+    ]
+    skipped: dict[str, list[str]] = {}
+    for check in result.checks:
+        if check.status == "skipped":
+            skipped.setdefault(str(check.reason), []).append(check.label)
+    notes = [f"Skipped {listed([*dict.fromkeys(k)], 9)}: {why}." for why, k in skipped.items()]
+    return Table([*columns, Column("Result", numeric=False)], rows, notes=notes + result.notes)
+
+
+def describe(sides: Sides) -> list[str]:
+    lines = [f"Baseline {sides.baseline}, candidate {sides.candidate}."]
+    lines += [f"Different {what}: {how}." for what, how in sides.different.items()]
+    if sides.shared:
+        lines.append(f"Same {listed(sides.shared, 9)}.")
+    if not sides.different:
+        lines.append(Alert("The two sides are identical: this compares a system with itself."))
+    return lines
+
+
+def conditions(result: GateResult) -> str:
+    return "; ".join(f"{name}: {value}" for name, value in result.conditions.items()) + "."
+
+
+def _status(check: Check) -> str:
+    word = "undecided" if check.status == "inconclusive" else check.status
+    return Alert(word) if word in ("regression", "missing") else word
+
+
+def _number(value: float) -> str:
+    return f"{value:+z.{0 if abs(value) >= 100 else 1 if abs(value) >= 1 else 2}f}"
+
+
+def _suffix(scale: Scale) -> str:
+    return {"%": "%", "ms": " ms", "points": " pt"}[scale]
+
+
+def _amount(value: float | None, scale: Scale) -> str:
+    return MISSING if value is None else _number(value).lstrip("+") + _suffix(scale)
+
+
+def _change(check: Check) -> str:
+    if check.change is None:
+        return MISSING
+    change = _number(check.change) + _suffix(check.scale)
+    if check.low is None or check.high is None:
+        return change
+    if check.low == check.high:
+        return change
+    return f"{change} ({_number(check.low)} to {_number(check.high)})"

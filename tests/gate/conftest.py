@@ -1,0 +1,9 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def short_blocks(monkeypatch):
+    """The fake's clock has no noise, so more rounds would only take time."""
+    monkeypatch.setattr("asrbench.gate.trial.REPEAT_SHARE", 0)
+    monkeypatch.setattr("asrbench.gate.trial.REPEAT_S", 0)
+    monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)

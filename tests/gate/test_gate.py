@@ -1,0 +1,162 @@
+"""Two systems of one suite, through the command, with real workers on a fake clock."""
+
+from collections import Counter
+
+import pytest
+
+import asrbench
+from asrbench.results.log import SampleLog
+from asrbench.results.records import Call, Stream
+from tests.gate.projects import Outcome, write_data, write_suite
+
+STREAMING = {"rtf": {}, "streaming": {"chunk_ms": [100, 500]}}
+SHORT, LONG = "rtf (0-3 s)", "rtf (3-10 s)"
+WORD_DELAY, STREAMED = "word_delay_ms (100 ms chunks)", "streamed_wer (clips)"
+
+
+@pytest.fixture
+def gate(tmp_path):
+    def run(candidate, *arguments, baseline=None, adapter="./fake.py:Fake", **settings):
+        systems = {
+            "a": {"options": baseline or {}},
+            "b": {"options": candidate, "adapter": adapter},
+        }
+        suite = write_suite(tmp_path, systems, **settings)
+        return Outcome(suite, tmp_path / "out", "--baseline", "a", "--candidate", "b", *arguments)
+
+    return run
+
+
+def test_identical_systems_pass_and_are_called_identical(gate, tmp_path, monkeypatch):
+    step_summary = tmp_path / "step.md"
+    step_summary.write_text("earlier")
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(step_summary))
+    ran = gate({}, measure=STREAMING)
+    assert (ran.code, ran.result.blocks) == (0, 3)
+    assert ran.having("skipped") == {"rtf (10-30 s)", "rtf (>30 s)", "peak_cuda_bytes"}
+    assert len(ran.having("pass")) == 8
+    assert ran[SHORT].candidate == pytest.approx(0.05)
+    assert ran["first_token_ms (100 ms chunks)"].candidate == pytest.approx(10)
+    assert "compares a system with itself" in ran.text
+    assert step_summary.read_text() == "earlier\n" + (ran.folder / "summary.md").read_text()
+    assert asrbench.load(ran.folder).report.status == "complete"
+
+    log = SampleLog.read(ran.folder)
+    calls = [call for call in log.all(Call) if call.role == "timed"]
+    assert len({call.worker for call in calls}) == 6
+    assert [call.clips for call in calls[::2]] == [call.clips for call in calls[1::2]]
+    leaders = Counter(call.system for call in calls[::2])
+    assert abs(leaders["a"] - leaders["b"]) <= 2
+    paced = [s for s in log.all(Stream) if (s.role, s.clock, s.system) == ("timed", "paced", "a")]
+    assert 3 * 4 <= sum(stream.audio_s[0] for stream in paced) <= 3 * 8
+
+
+@pytest.mark.parametrize("schedule", ["auto", "blocks"])
+def test_a_slowdown_in_one_band_fails_and_names_its_stage(gate, schedule):
+    ran = gate({"slow": 1.1, "slow_above_s": 3}, schedule=schedule)
+    assert ran.code == 1
+    assert ran.having("regression") == {LONG}
+    assert ran[LONG].change == pytest.approx(10)
+    assert "The forward stage grew most" in ran.text
+    assert "options" not in ran.result.sides[0].shared
+    assert "slow none -> 1.1" in ran.text
+
+
+def test_a_stall_on_one_call_in_ten_fails(gate, monkeypatch):
+    monkeypatch.setattr("asrbench.gate.trial.REPEAT_S", 0.2)
+    ran = gate({"stall_s": 0.5})
+    assert ran.code == 1
+    assert {ran[label].stage for label in ran.having("regression")} == {"search"}
+
+
+def test_margins_are_per_metric_and_have_a_floor(gate):
+    metrics = {"rtf.p95": "30%", "audio_s_per_s": "50%", "peak_rss_bytes": False}
+    fast = {"rtf": 0.0005}
+    ran = gate(
+        fast | {"search_s": 0.0001, "batch_s": 0.001},
+        "--margin",
+        "1%",
+        baseline=fast,
+        gate={"metrics": metrics, "batch_size": 2},
+    )
+    assert ran.having("regression") == {"audio_s_per_s (batch 2)"}
+    assert ran["audio_s_per_s (batch 2)"].baseline == pytest.approx(2000)
+    assert 20 < ran[SHORT].change < ran[SHORT].allowed == pytest.approx(2 * ran[SHORT].change)
+    assert (ran["rtf.p95 (3-10 s)"].status, ran["rtf.p95 (3-10 s)"].allowed) == ("pass", 30)
+    assert "peak_rss_bytes" not in ran.text
+
+
+def test_more_memory_fails(gate):
+    ran = gate({"ballast_mib": 50})
+    assert ran.having("regression") == {"peak_rss_bytes"}
+    memory = ran["peak_rss_bytes"]
+    assert (memory.candidate - memory.baseline) / 2**20 == pytest.approx(50, abs=3)
+
+
+@pytest.mark.parametrize("text", [True, False])
+def test_getting_faster_by_returning_nothing_fails(gate, tmp_path, text):
+    write_data(tmp_path, text=text)
+    ran = gate({"mute": True, "slow": 0.1})
+    assert (ran.code, ran.having("regression")) == (1, {"wer (clips)"})
+    assert ran["wer (clips)"].change == (100 if text else None)
+
+
+@pytest.mark.parametrize("word_times", [True, False])
+def test_holding_words_back_fails(gate, tmp_path, word_times):
+    write_data(tmp_path, words=word_times)
+    ran = gate({"hold_s": 0.3}, measure=STREAMING)
+    assert (ran.code, ran.having("regression")) == (1, {WORD_DELAY})
+    assert 150 < ran[WORD_DELAY].change <= 300
+    assert (ran[WORD_DELAY].baseline is not None) == word_times
+
+
+@pytest.mark.parametrize("streamed", ["", "nonsense"])
+def test_being_broken_only_when_streaming_fails(gate, streamed):
+    ran = gate({"streamed": streamed}, measure=STREAMING)
+    assert ran.code == 1
+    assert STREAMED in ran.having("regression")
+    assert ran["wer (clips)"].status == "pass"
+
+
+def test_falling_behind_the_audio_fails(gate):
+    ran = gate({"chunk_s": 5}, measure=STREAMING)
+    assert ran.code == 1
+    assert "first_token_ms (100 ms chunks)" in ran.having("regression")
+
+
+def test_running_out_of_time_is_inconclusive(gate):
+    ran = gate({"slow": 2}, "--time-limit", "1ms")
+    assert (ran.code, ran.result.blocks) == (4, 1)
+    assert "needs at least 3 blocks" in ran.text
+
+
+@pytest.mark.parametrize(
+    ("candidate", "settings", "code", "message"),
+    [
+        ({"fail_at_s": 4.0, "slow": 2}, {}, 3, "b failed on clips/5"),
+        ({"broken": True}, {}, 3, "the model is broken"),
+        ({}, {"adapter": "./fake.py:Absent"}, 2, "Absent is not a subclass"),
+        ({}, {"adapter": "./fake.py:Offline", "measure": STREAMING}, 3, "only the candidate lacks"),
+        ({}, {"gate": {"metrics": ["peak_cuda_bytes"]}}, 2, "names peak_cuda_bytes"),
+        ({}, {"gate": {"defaults": False}}, 2, "no metric that applies"),
+    ],
+)
+def test_a_broken_set_up_neither_passes_nor_regresses(gate, candidate, settings, code, message):
+    ran = gate(candidate, **settings)
+    assert ran.code == code
+    assert message in ran.text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--against", "main"], "give either"),
+        (["--margin", "0.05"], "such as 5%"),
+        (["--time-limit", "soon"], "not a number"),
+        (["--candidate", "c"], "no system c"),
+    ],
+)
+def test_bad_usage_is_refused(gate, arguments, message):
+    ran = gate({}, *arguments)
+    assert ran.code == 2
+    assert message in ran.text
