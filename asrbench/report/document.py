@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from asrbench.report import markdown
 from asrbench.report.blocks import Section, Table
-from asrbench.report.sections import accuracy, batch, run, speed, streaming
+from asrbench.report.sections import accuracy, batch, capacity, run, speed, streaming
 from asrbench.report.sections.answer import answer
 from asrbench.report.sections.quotes import quotes
 from asrbench.results.report import Report
@@ -23,6 +23,8 @@ def details(report: Report) -> list[Section]:
         batch.batch(report),
         streaming.streaming(report),
         accuracy.beam(report),
+        capacity.load(report),
+        capacity.throughput(report),
         speed.iterations(report),
         streaming.timeline(),
         accuracy.accuracy(report),

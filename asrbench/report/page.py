@@ -57,6 +57,7 @@ def _charts(report: Report, samples: Samples) -> dict[str, Chart]:
             "stages": speed.stages(report),
             "batch": sweeps.batch(report, looks),
             "streaming": sweeps.streaming(report, looks),
+            "load": sweeps.load(report, looks),
             "iterations": speed.iterations(report, samples, looks),
             "timeline": timeline.one_stream(report, samples, looks),
         }

@@ -9,7 +9,7 @@ from rich.text import Text
 from asrbench.report.blocks import Alert, Table, printable, split_interval
 from asrbench.report.numbers import counted
 from asrbench.report.portability import overview
-from asrbench.report.sections import brief, run
+from asrbench.report.sections import brief, capacity, run
 from asrbench.report.sections.answer import answer
 from asrbench.results.report import Report
 
@@ -29,6 +29,8 @@ def summary(report: Report) -> RenderableType:
     for title, findings, block in blocks:
         lines += [Text(), table(replace(block, title=title, notes=[]))]
         lines += [text(line, "cyan") for line in findings if not isinstance(line, Alert)]
+    if limits := capacity.limits(report):
+        lines += [Text(), text("Load", "bold"), *map(text, limits)]
     notes = dict.fromkeys(note for section in answers for note in section.tables[0].notes)
     sources = next((block.sources for *_, block in blocks if block.sources), [])
     fields = " ".join(f"{label}: {value}." for label, value in overview(sources).items())

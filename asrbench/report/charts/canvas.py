@@ -114,6 +114,7 @@ def axes(x_label: str, y_label: str, *, height: float = HEIGHT, left: float = 58
     return plot
 
 
+_LOG = " (log scale)"
 _TICK = FuncFormatter(lambda value, _: f"{value:z,.6f}".rstrip("0").rstrip("."))
 
 
@@ -127,7 +128,7 @@ def fit(axis: Axis, values: Iterable[float | None], room: float = 0.1) -> None:
         axis.set_major_locator(LogLocator(subs=(1, 3) if high < 300 * low else (1,)))
         axis.set_minor_locator(NullLocator())
         axis.set_major_formatter(_TICK)
-        axis.set_label_text(f"{axis.get_label_text()} (log scale)")
+        axis.set_label_text(axis.get_label_text().removesuffix(_LOG) + _LOG)
     else:
         low, high = min(low, 0), max(high, 0)
         span = (high - low) or 1

@@ -10,6 +10,7 @@ from asrbench.report.charts import canvas
 from asrbench.report.charts.canvas import Chart, Looks, Panel
 from asrbench.report.sections.batch import MEMORY
 from asrbench.report.sections.build import grouped, leads_with_cer
+from asrbench.report.sections.capacity import TRAFFIC
 from asrbench.results.report import Report
 
 Getter = Callable[[Any], float | None]
@@ -82,3 +83,28 @@ def streaming(report: Report, looks: Looks) -> Chart:
                 panels.append(canvas.panel(plot, f"{dataset}: {caption}"))
                 drawn += [row for row in rows if attrgetter(name)(row) is not None]
     return Chart(panels, canvas.only(looks, drawn))
+
+
+def load(report: Report, looks: Looks) -> Chart:
+    panels, p95 = [], attrgetter("delay_ms.p95")
+    for traffic, rows in grouped(report.load, lambda row: row.traffic).items():
+        plot = sweep(rows, looks, (TRAFFIC[traffic], "level"), "p95 delay, ms", p95)
+        if not plot:
+            continue
+        budgets = {row.p95_budget_ms for row in report.load_limits if row.traffic == traffic}
+        for budget in budgets:
+            plot.axhline(budget, color="#444444", ls="--", lw=1)
+        canvas.fit(plot.yaxis, [*map(p95, rows), *budgets])
+        canvas.steps(plot, (row.level for row in rows if row.calls))
+        for row in rows:
+            # A level where every call failed has no delay, and is marked at the top.
+            spot = row.level, plot.get_ylim()[1] if p95(row) is None else p95(row)
+            marks: dict[str, Any] = {"ms": 13, "color": looks[row.system].color, "clip_on": False}
+            if row.errors:
+                plot.plot(*spot, "x", mew=2, **marks)
+            if row.client_limited:
+                plot.plot(*spot, "o", mfc="none", **marks)
+        panels.append(
+            canvas.panel(plot, "Live streams" if traffic == "streams" else "File requests")
+        )
+    return Chart(panels, canvas.only(looks, (row for row in report.load if row.calls)))

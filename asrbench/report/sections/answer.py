@@ -55,9 +55,10 @@ def _offline(key: str, rows: list[OfflineChoice]) -> Section:
         *_standing(rows, "", "fastest", "slower"),
     ]
     speed = _Claim("Fastest", "speed", "rtf", "RTF", rtf)
+    audio = f"{band_label(rows[0].band_s)} clips of {listed(rows[0].datasets, 3)}"
     return Section(
         key,
-        f"Offline, {band_label(rows[0].band_s)} clips of {listed(rows[0].datasets, 3)}{_size(rows)}",
+        f"Offline, {audio}{_size(rows)}",
         f"RTF is processing time over audio duration, one clip at a time. {_FRONT}",
         [_noted(build(rows, [_NAME], figures), rows)],
         _verdicts(rows, speed, "beam size"),

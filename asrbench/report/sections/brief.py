@@ -1,12 +1,14 @@
 """Each measurement at a glance, for the terminal."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from textwrap import shorten
 
 from asrbench.data.bands import band_label
 from asrbench.report import numbers
 from asrbench.report.blocks import Table
 from asrbench.report.numbers import MISSING
+from asrbench.report.sections import capacity
 from asrbench.report.sections.batch import MEMORY
 from asrbench.report.sections.build import Field, build, grouped, label, whose
 from asrbench.report.sections.run import during
@@ -17,7 +19,8 @@ MOST_BANDS = 4
 
 
 def glances(report: Report) -> list[Table]:
-    return [_every_clip(report), _batch(report)]
+    fleet = capacity.throughput(report)
+    return [_every_clip(report), _batch(report), replace(fleet.tables[0], title=fleet.title)]
 
 
 def _every_clip(report: Report) -> Table:

@@ -4,6 +4,7 @@ from asrbench.data.bands import band_label
 from asrbench.report import numbers
 from asrbench.report.portability import quotable
 from asrbench.report.sections.answer import CLOCKS, error_rate, rtf
+from asrbench.results.capacity import ThroughputRow
 from asrbench.results.headline import Choice, LiveChoice, OfflineChoice
 from asrbench.results.report import Report
 from asrbench.results.rows import BatchRow
@@ -14,6 +15,12 @@ def quotes(report: Report) -> dict[str, list[str]]:
         "Offline": [_offline(row) for row in report.headline if row.rtf is not None],
         "Live": [_live(row) for row in report.live_headline if row.clips],
         "Batched": [_batched(row) for row in report.batch if row.audio_s_per_s is not None],
+        "Load": [
+            quotable(f"{row.system} {row.verdict}", row.conditions)
+            for row in report.load_limits
+            if row.most
+        ],
+        "Throughput": [_fleet(row) for row in report.throughput if row.audio_s],
     }
     return {title: lines for title, lines in found.items() if lines}
 
@@ -51,10 +58,26 @@ def _live(row: LiveChoice) -> str:
     )
 
 
+def _wer(row: BatchRow | ThroughputRow) -> str:
+    if row.wer is None:
+        return "no references"
+    interval = getattr(row, "wer_interval", None)
+    return f"WER {numbers.rate(row.wer, row.words, interval, bare=True)}%"
+
+
 def _batched(row: BatchRow) -> str:
-    wer = "no references" if row.wer is None else f"WER {numbers.rate(row.wer, row.words)}%"
+    speed = numbers.timing(row.audio_s_per_s, row.audio_s_per_s_range, bare=True)
     return quotable(
-        f"{row.system}, batch {row.batch_size} ({row.mode}): "
-        f"{numbers.timing(row.audio_s_per_s, row.audio_s_per_s_range, bare=True)} audio seconds a second, {wer}",
+        f"{row.system}, batch {row.batch_size} ({row.mode}): {speed} audio seconds a second, "
+        + _wer(row),
+        row.conditions,
+    )
+
+
+def _fleet(row: ThroughputRow) -> str:
+    speed = numbers.timing(row.audio_hours_per_compute_hour)
+    return quotable(
+        f"{row.system}, {numbers.counted(row.workers, 'worker')}: {speed} audio hours a compute "
+        f"hour, {_wer(row)}",
         row.conditions,
     )

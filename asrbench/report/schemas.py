@@ -1,0 +1,50 @@
+"""The JSON Schemas of a suite and of `report.json`.
+
+`python -m asrbench.report.schemas schemas` brings the published copies up to date.
+"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from asrbench.results.atomic import write_atomically
+from asrbench.results.report import Report
+from asrbench.suite.model import Suite
+
+SUITE_SCHEMA = "suite.schema.json"
+_DIALECT = "https://json-schema.org/draft/2020-12/schema"
+
+
+def schemas() -> dict[str, str]:
+    """Each schema's file name and text."""
+    found = {
+        SUITE_SCHEMA: _suite(),
+        "report.schema.json": Report.model_json_schema(mode="serialization"),
+    }
+    return {
+        name: json.dumps({"$schema": _DIALECT, **schema}, indent=1, ensure_ascii=False) + "\n"
+        for name, schema in found.items()
+    }
+
+
+def _suite() -> dict[str, Any]:
+    """The model's schema, and the short forms that its validators take."""
+    schema = Suite.model_json_schema()
+    parts = schema["$defs"]
+    names = {"type": "array", "items": {"enum": list(parts["Measures"]["properties"])}}
+    parts["Measures"] = {"anyOf": [parts["Measures"], names]}
+    for part, key in (
+        ("LoadSpec", "streams"),
+        ("LoadSpec", "requests_per_s"),
+        ("ThroughputSpec", "workers"),
+    ):
+        field = parts[part]["properties"][key]
+        field["type"] = ["array", field["items"]["type"]]
+    parts["LoadSpec"]["properties"]["p95_ms"]["type"] = ["number", "string"]
+    return schema
+
+
+if __name__ == "__main__":
+    for file_name, text in schemas().items():
+        write_atomically(Path(sys.argv[1], file_name), text)
