@@ -148,6 +148,8 @@ class Call(Sample, kw_only=True):
     seconds: float
     #: Time per stage, inside the boundary or not. `unmarked` is adapter time under no mark.
     stages: dict[str, float]
+    #: How much of all stages was spent waiting for a CPU that other programs held, if known.
+    queued_s: float | None = None
 
 
 class Emission(Struct, array_like=True, gc=False):

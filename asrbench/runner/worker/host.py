@@ -13,7 +13,7 @@ from asrbench.adapters.remote.secrets import redact
 from asrbench.data.audio import decode, resample
 from asrbench.data.clip import Source
 from asrbench.errors import InputError
-from asrbench.runner.worker import device, identity, memory, traffic
+from asrbench.runner.worker import contention, device, identity, memory, traffic
 from asrbench.runner.worker.options import construct
 from asrbench.runner.worker.pacer import Pacer
 from asrbench.runner.worker.timer import time_call
@@ -94,8 +94,10 @@ class Host:
                 decode(file)
         decoding = Decoding(beam_size, None, language)
         setup_s = self._prepare(decoding)
+        before = contention.usage()
         timed = time_call(self.adapter, files, decoding, self.boundary, crop_s)
-        return {**timed, "setup_s": setup_s}
+        queued_s = contention.queued_since(before, sum(timed["stages"].values()))
+        return {**timed, "setup_s": setup_s, "queued_s": queued_s}
 
     def stream(
         self,
