@@ -26,7 +26,7 @@ from rich.progress import track
 
 TRAINING_VOICES = ("slt", "awb", "kal16")
 UNSEEN_VOICE = "rms"
-CLIPS = {"train": 9000, "test": 2000}
+CLIPS = {"train": 6000, "test": 2000}
 SNR_DB = (15, 40)
 #: The least length of each demo clip, in seconds. Longer clips are runs of queries.
 DEMO_S = (0,) * 13 + (3.5, 4, 5, 7) + (10.5, 13) + (30.1,)

@@ -37,11 +37,16 @@ class ModelConfig(Strict):
     predictor_context: PositiveInt = 3
     predictor_dim: PositiveInt = 64
     joint_dim: PositiveInt = 128
+    #: Taken from the blank's logit when decoding. A token whose probability is spread over several
+    #: frames may win on none of them, and this gets such tokens out.
+    blank_penalty: float = 0
 
     @model_validator(mode="after")
     def check_shape(self) -> Self:
         if self.dim % self.heads:
             raise ValueError(f"dim ({self.dim}) must be a multiple of heads ({self.heads})")
+        if self.feed_forward < self.dim:
+            raise ValueError(f"feed_forward must be at least dim ({self.dim})")
         if self.kernel % 2 == 0:
             raise ValueError("kernel must be odd")
         low, high = self.chunk_ms

@@ -63,11 +63,10 @@ class Masked:
     def attend(self, layer: int, qkv: Tensor) -> Tensor:
         split = qkv.view(self.batch, -1, 3, self.heads, self.dim // self.heads)
         query, key, value = split.permute(2, 0, 3, 1, 4)
-        self.bias = self.bias.to(qkv.dtype)
         mixed = F.scaled_dot_product_attention(query, key, value, self.bias)
         return mixed.transpose(1, 2).reshape(-1, self.dim)
 
     def convolve(self, layer: int, x: Tensor, taps: Tensor) -> Tensor:
-        x = x.view(self.batch, -1, self.dim).to(taps.dtype) * self.valid
+        x = x.view(self.batch, -1, self.dim) * self.valid
         windows = F.pad(x, (0, 0, 0, 1)).index_select(1, self.reads)
         return (windows.view(-1, *taps.shape) * taps).sum(1)

@@ -120,6 +120,7 @@ def advance(model: Transducer, beams: Sequence[Beam], encoded: Sequence[Tensor])
         rows = [(b.frame + shift, *h.context) for b, shift, _ in active for h in b.hypotheses]
         index = torch.from_numpy(np.array(rows)).to(acoustic.device)
         logits = model.join(windows[index[:, 0]], model.predict(index[:, None, 1:]))
+        logits[:, :, BLANK] -= model.config.blank_penalty
         log_probs = logits.log_softmax(2, dtype=torch.float32).cpu().numpy()
         for beam, _, end in active:
             count = len(beam.hypotheses)

@@ -6,6 +6,7 @@ from torchaudio.functional import rnnt_loss
 
 from asrbench.elastic.training.augment import stretch
 from asrbench.elastic.training.objective import emission_windows, transducer_loss
+from asrbench.elastic.training.optimiser import Muon
 
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -41,3 +42,19 @@ def test_stretching_reads_at_each_rows_rate():
     ramp = torch.arange(1.0, 5).expand(2, 4)[:, :, None]
     stretched = stretch(ramp, torch.tensor([0.5, 1.5]), 5)[:, :, 0]
     assert stretched.tolist() == [[1, 1.5, 2, 2.5, 3], [1, 2.5, 4, 0, 0]]
+
+
+def test_batched_muon_takes_the_steps_that_torchs_does():
+    torch.manual_seed(0)
+    ours = [torch.randn(shape) for shape in ((8, 8), (8, 24), (16, 8))]
+    theirs = [weight.clone() for weight in ours]
+    batched = Muon(ours, weight_decay=0.1)
+    batched.param_groups[0]["lr"] = 0.1
+    reference = torch.optim.Muon(theirs, 0.1, weight_decay=0.1, adjust_lr_fn="match_rms_adamw")
+    for _ in range(3):
+        for left, right in zip(ours, theirs, strict=True):
+            left.grad = torch.randn_like(left)
+            right.grad = left.grad.clone()
+        batched.step()
+        reference.step()
+    torch.testing.assert_close(ours, theirs, atol=0.005, rtol=0)  # Torch's works in bfloat16.

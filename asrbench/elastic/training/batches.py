@@ -19,10 +19,16 @@ from asrbench.elastic.training.recipe import Recipe
 #: Words in a spliced utterance, and in each run that it borrows.
 SPLICED_WORDS = (2, 8)
 RUN_WORDS = (1, 3)
+#: The chance that a run of one word is said again. Repeats are the hardest words to count.
+REPEATED = 0.2
 #: The most silence that a run takes along at each end, in samples.
 RUN_SILENCE = RATE // 10
 #: Utterances that may fail to fit before an example counts as full.
 MISFITS = 3
+#: Recordings seldom hold exact zeros, but padded and muted audio does. This share of
+#: utterances gets up to a second of them, before or after.
+MUTED = 0.05
+ZEROS = Utterance(0, 0, "", (), None)
 
 
 class Batch(NamedTuple):
@@ -81,6 +87,8 @@ class Pool:
         while wanted > 0:
             cuts.append(self._run(rng.choice(donors), rng))
             wanted -= len(cuts[-1].words)
+            while len(cuts[-1].words) == 1 and rng.random() < REPEATED:
+                cuts.append(cuts[-1])
         lead = Cut(whole, 0, whole.spans[0][0], range(0))
         return [lead, *cuts, Cut(whole, whole.spans[-1][1], whole.length, range(0))]
 
@@ -138,6 +146,10 @@ class Batches(torch.utils.data.Dataset[Batch]):
         room, misfits = self.recipe.example_s * tempo * RATE, 0
         while misfits < MISFITS:
             drawn = pool.draw(rng)
+            if rng.random() < MUTED:
+                drawn.insert(
+                    rng.choice((0, len(drawn))), Cut(ZEROS, 0, rng.randrange(RATE), range(0))
+                )
             length = sum(cut.end - cut.start for cut in drawn)
             if length <= room or not cuts:
                 cuts += drawn
@@ -155,7 +167,8 @@ class Batches(torch.utils.data.Dataset[Batch]):
         spans: list[tuple[float, float]] = []
         at = 0
         for utterance, start, end, words in cuts:
-            row[at : at + end - start] = stored[utterance.offset + start : utterance.offset + end]
+            if utterance is not ZEROS:
+                row[at : at + end - start] = stored[utterance.offset :][start:end]
             for word in words:
                 span = (0.0, math.inf)
                 if utterance.spans:

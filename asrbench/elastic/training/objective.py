@@ -1,5 +1,7 @@
 """The transducer loss, with an auxiliary CTC loss that speeds up the first alignments."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -58,24 +60,26 @@ class Objective(nn.Module):
         super().__init__()
         self.model, self.recipe = model, recipe
         self.ctc = nn.Linear(model.config.dim, len(model.vocabulary))
+        # Nine frames in ten are blank. Starting there saves the first hundred steps.
+        for layer in (self.ctc, model.output):
+            layer.bias.data[BLANK] = math.log(9 * len(model.vocabulary))
 
     def forward(self, batch: Batch) -> Tensor:
         model, recipe = self.model, self.recipe
         log_mels = augmented(model.front_end, batch, recipe.augment)
         context = model.config.predictor_context
         contexts = F.pad(batch.tokens, (context, 0), value=BLANK).unfold(1, context, 1)
+        encoded = model.encode(log_mels, batch.frames, batch.chunk_ms, recipe.dropout)
         with torch.autocast("cuda", torch.bfloat16, enabled=log_mels.is_cuda):
-            encoded = model.encode(log_mels, batch.frames, batch.chunk_ms, recipe.dropout)
             predicted = F.dropout(model.predict(contexts), recipe.dropout)
             logits = model.join(model.to_joint(encoded)[:, :, None], predicted[:, None])
-            ctc_logits = self.ctc(encoded)
         allowed = None
         if recipe.max_delay_ms is not None:
             frame_ms = model.config.frame_ms
             allowed = emission_windows(batch.spans, batch.width, frame_ms, recipe.max_delay_ms)
         loss = transducer_loss(logits, batch.tokens, batch.frames, batch.token_counts, allowed)
         ctc = F.ctc_loss(
-            ctc_logits.log_softmax(2, dtype=torch.float32).transpose(0, 1),
+            self.ctc(encoded).log_softmax(2).transpose(0, 1),
             batch.tokens,
             batch.frames,
             batch.token_counts,

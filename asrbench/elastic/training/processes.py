@@ -41,6 +41,7 @@ def join(device_name: str) -> Iterator[Processes]:
         if device.index >= torch.cuda.device_count():
             raise InputError(f"there is no GPU number {device.index}. Use --device cpu.")
         torch.cuda.set_device(device)
+        torch.set_float32_matmul_precision("high")
         # cuDNN's attention compiles a kernel for each new shape, and most batches are one.
         torch.backends.cuda.enable_cudnn_sdp(False)
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:

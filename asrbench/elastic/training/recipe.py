@@ -48,20 +48,20 @@ class Augment(Strict):
 class Recipe(Strict):
     datasets: list[TrainingSet] = Field(min_length=1)
     #: Speakers that are not trained on, and whose WER is reported at each save.
-    hold_out: list[str] = []
+    hold_out: tuple[str, ...] = ()
     max_clip_s: PositiveFloat = 40
     #: The number of subword units. Without it the units are whole words.
     subwords: PositiveInt | None = None
     model: ModelConfig = ModelConfig()
     augment: Augment = Augment()
     seed: NonNegativeInt = 0
-    steps: PositiveInt = 10_000
+    steps: PositiveInt = 3000
     #: Examples in a step, over all processes. Utterances are joined to fill `example_s`.
     batch_size: PositiveInt = 32
     example_s: PositiveFloat = 6.5
-    learning_rate: PositiveFloat = 0.002
-    warmup_steps: NonNegativeInt = 300
-    weight_decay: NonNegativeFloat = 0.05
+    learning_rate: PositiveFloat = 0.008
+    warmup_steps: NonNegativeInt = 200
+    weight_decay: NonNegativeFloat = 0.2
     dropout: Change = 0.1
     ctc_weight: NonNegativeFloat = 0.3
     #: Constrained alignment: a word must be emitted between its start and this long after its end.

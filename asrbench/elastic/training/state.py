@@ -1,36 +1,44 @@
 """What an interrupted run needs in order to go on: the weights, the optimiser and the step."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from safetensors.torch import save as serialise
 from torch import nn
+from torch.optim import Optimizer
 
 from asrbench.errors import InputError
 from asrbench.results.atomic import write_atomically
 
 
-def save_state(path: Path, module: nn.Module, optimiser: torch.optim.Optimizer, step: int) -> None:
+def save_state(path: Path, module: nn.Module, optimisers: Sequence[Optimizer], step: int) -> None:
     tensors = {f"weights/{name}": value for name, value in module.state_dict().items()}
-    for index, moments in optimiser.state_dict()["state"].items():
-        tensors |= {f"{index}/{name}": value for name, value in moments.items()}
-    write_atomically(path, serialise(tensors | {"run/step": torch.tensor(step)}))
+    for optimiser in optimisers:
+        for index, moments in optimiser.state_dict()["state"].items():
+            place = f"{type(optimiser).__name__}/{index}"
+            tensors |= {f"{place}/{name}": value for name, value in moments.items()}
+    write_atomically(path, serialise(tensors | {"step": torch.tensor(step)}))
 
 
-def load_state(path: Path, module: nn.Module, optimiser: torch.optim.Optimizer) -> int:
+def load_state(path: Path, module: nn.Module, optimisers: Sequence[Optimizer]) -> int:
     """Restore both, and return the number of steps done."""
     try:
         tensors = load_file(path)
     except SafetensorError as error:
         raise InputError(f"{path} is damaged ({error}). Delete it to start again.") from error
-    groups: dict[str, dict[str, torch.Tensor]] = {}
+    tree: dict[Any, Any] = {}
     for key, value in tensors.items():
-        group, name = key.split("/")
-        groups.setdefault(group, {})[name] = value
-    module.load_state_dict(groups.pop("weights"))
-    step = int(groups.pop("run")["step"])
-    moments = {int(index): values for index, values in groups.items()}
-    optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
-    return step
+        *parents, name = key.split("/")
+        branch = tree
+        for parent in parents:
+            branch = branch.setdefault(int(parent) if parent.isdigit() else parent, {})
+        branch[name] = value
+    module.load_state_dict(tree["weights"])
+    for optimiser in optimisers:
+        moments = tree[type(optimiser).__name__]
+        optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
+    return int(tree["step"])

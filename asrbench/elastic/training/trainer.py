@@ -18,6 +18,7 @@ from asrbench.elastic.training.batches import Batch, Batches, Pool
 from asrbench.elastic.training.corpus import index_audio, learn_units, store_audio
 from asrbench.elastic.training.folder import Folder
 from asrbench.elastic.training.objective import Objective
+from asrbench.elastic.training.optimiser import new_optimisers
 from asrbench.elastic.training.processes import Processes
 from asrbench.elastic.training.recipe import Augment, Recipe
 from asrbench.elastic.training.selection import Selection
@@ -64,19 +65,10 @@ class Trainer:
         self.model = Transducer(recipe.model, vocabulary)
         self._set_feature_scale(Batches(recipe, pools, folder.audio)[0])
         self.objective = Objective(self.model, recipe).to(processes.device)
-        weights = list(self.objective.parameters())
-        self.optimiser = torch.optim.AdamW(
-            [
-                {"params": [w for w in weights if w.dim() > 1]},
-                {"params": [w for w in weights if w.dim() == 1], "weight_decay": 0},
-            ],
-            betas=(0.9, 0.98),
-            weight_decay=recipe.weight_decay,
-            fused=True,
-        )
+        self.optimisers = new_optimisers(self.objective, recipe.weight_decay)
         self.step = 0
         if folder.state.exists():
-            self.step = load_state(folder.state, self.objective, self.optimiser)
+            self.step = load_state(folder.state, self.objective, self.optimisers)
         #: The mean loss of the last logged steps, and the latest held-out error rates.
         self.loss: float | None = None
         self.wer: dict[str, float] = {}
@@ -129,13 +121,14 @@ class Trainer:
         recipe, device = self.recipe, self.processes.device
         torch.manual_seed(zlib.crc32(f"{recipe.seed} {self.step} {self.processes.rank}".encode()))
         warm = min(1, (self.step + 1) / (recipe.warmup_steps + 1))
-        for group in self.optimiser.param_groups:
-            group["lr"] = recipe.learning_rate * warm * (1 - self.step / recipe.steps)
         loss = objective(batch.to(device))
-        self.optimiser.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(self.objective.parameters(), MAX_GRADIENT_NORM)
-        self.optimiser.step()
+        for optimiser in self.optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = recipe.learning_rate * warm * (1 - self.step / recipe.steps)
+            optimiser.step()
+            optimiser.zero_grad()
         return loss.detach()
 
     def _record(self, loss: float, saving: bool) -> None:
@@ -144,4 +137,4 @@ class Trainer:
             entry["held_out_wer"] = self.wer = held_out_wer(self.model, self.held_out)
         self.folder.record(entry)
         if saving:
-            save_state(self.folder.state, self.objective, self.optimiser, self.step)
+            save_state(self.folder.state, self.objective, self.optimisers, self.step)
