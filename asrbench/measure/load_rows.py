@@ -26,6 +26,8 @@ CLIENT_CPU = 0.85
 #: or if it wakes this late (p95) and its late sending is this share of the p95 delay.
 CLIENT_LAG_S = 0.005
 LATENESS_SHARE = 0.1
+#: A speaker who waits for a transcript is not playing. Below this share, a verdict says so.
+FULL_SHARE = 0.9
 
 
 def rows(samples: Samples, system: System) -> Iterator[LoadRow]:
@@ -117,6 +119,8 @@ def limits(samples: Samples, system: System, load: Sequence[LoadRow]) -> Iterato
 
 def _verdict(best: LoadRow | None, following: LoadRow | None, budget_ms: float) -> str:
     held = f"meets a p95 of {budget_ms:g} ms up to {_amount(best)}" if best else ""
+    if best and best.traffic == "streams" and (best.achieved or 0) < FULL_SHARE * best.level:
+        held += f" ({best.achieved:.1f} playing on average)"
     if following is None:
         return f"{held}, the most that was tried"
     if not best and "row" in following.reasons:

@@ -14,6 +14,7 @@ from asrbench.adapters.remote.endpoint import Endpoint, tls_context
 from asrbench.adapters.remote.secrets import is_variable_name, read_key, redact
 
 _CONNECT_TIMEOUT_S = 10.0
+_DAY_S = 86_400
 
 
 class RemoteOptions(BaseModel):
@@ -23,8 +24,9 @@ class RemoteOptions(BaseModel):
     base_url: str | None = Field(None, validation_alias=AliasChoices("base_url", "url"))
     api_key_env: str | None = None
     proxy: str | None = None
-    #: How long the server may leave a call without progress.
-    timeout_s: float = Field(120, gt=0, allow_inf_nan=False)
+    #: How long the server may leave a call without progress. Left out, it is the system's own
+    #: `timeout_s`, which grows with the audio, that ends a hung call.
+    timeout_s: float = Field(_DAY_S, gt=0, le=_DAY_S)
 
     @field_validator("base_url", "proxy")
     @classmethod

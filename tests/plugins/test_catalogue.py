@@ -1,0 +1,39 @@
+from importlib.metadata import EntryPoint, EntryPoints
+
+from typer.testing import CliRunner
+
+from asrbench.adapters import discovery
+from asrbench.adapters.faster_whisper import FasterWhisper
+from asrbench.cli import app
+
+
+def listing():
+    result = CliRunner().invoke(app, ["adapters"], env={"COLUMNS": "200"})
+    assert result.exit_code == 0
+    return {
+        line.split()[0]: " ".join(line.split()[1:])
+        for line in result.output.splitlines()
+        if line.strip()
+    }
+
+
+def test_abilities_and_needs_are_listed(monkeypatch):
+    monkeypatch.setattr(FasterWhisper, "requires", ("a_module_that_is_not_there",))
+    rows = listing()
+    assert rows["pocketsphinx"] == "local files, streams, word times ready"
+    assert rows["assemblyai"] == "remote streams, word times ASSEMBLYAI_API_KEY, or a base_url"
+    assert rows["faster-whisper"] == 'local files, beams, batches pip install ".[faster-whisper]"'
+
+
+def test_a_broken_plugin_is_shown_beside_the_others(monkeypatch):
+    points = EntryPoints(
+        EntryPoint(name, value, discovery.GROUP)
+        for name, value in [
+            ("broken", "not_there:Class"),
+            ("command", "asrbench.adapters.command:Command"),
+        ]
+    )
+    monkeypatch.setattr(discovery, "entry_points", points.select)
+    rows = listing()
+    assert "cannot import broken" in rows["broken"]
+    assert rows["command"] == "local files ready"
