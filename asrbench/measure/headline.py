@@ -82,6 +82,8 @@ def _contest(samples: Samples, pool: Pool, band: BandEdges) -> list[OfflineChoic
             ranking.score(row, transcripts[key])
             _time(row, own[own["clip"].isin(shared)] if left_out else own, samples.suite.seed)
     ranked = [found[key] for key in times]
+    for row in ranked:
+        row.workers = max(own.shape[1] for (name, _), own in times.items() if name == row.system)
     ranking.rank(ranked, [*transcripts.values()], [row.rtf for row in ranked], _faster(times))
     return list(found.values())
 

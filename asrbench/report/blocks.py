@@ -67,3 +67,5 @@ class Section:
     guide: str
     tables: list[Table]
     findings: list[str] = field(default_factory=list)
+    #: What limits the findings.
+    caveats: list[str] = field(default_factory=list)

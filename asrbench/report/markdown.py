@@ -51,7 +51,7 @@ def table(block: Table) -> str:
 def section(block: Section) -> str:
     return joined(
         f"## {escape(block.title)}",
-        bullets(block.findings),
+        bullets([*block.findings, *block.caveats]),
         paragraph(block.guide),
         *map(table, block.tables),
     )

@@ -31,13 +31,16 @@ def as_html(report: Report, samples: Samples) -> str:
         six=portability.six, overview=portability.overview, counted=numbers.counted
     )
     environment.globals.update(
-        split_interval=split_interval, labels=list(portability.LABELS.values())
+        split_interval=split_interval,
+        split_figures=_split_figures,
+        labels=list(portability.LABELS.values()),
     )
     return environment.get_template("report.html").render(
         name=report.name,
         byline=run.byline(report),
         alerts=run.alerts(report),
-        notes=run.notes(report),
+        suite_notes=report.notes,
+        notes=run.adapter_notes(report),
         warnings=report.warnings,
         answers=answer(report),
         sections=[s for s in details(report) if s.tables or s.key in charts],
@@ -45,6 +48,12 @@ def as_html(report: Report, samples: Samples) -> str:
         worst=worst_clips(samples),
         quotes=quotes(report),
     )
+
+
+def _split_figures(verdict: str) -> tuple[str, str]:
+    """A verdict's claim, and the figures in brackets at its end."""
+    claim, _, figures = verdict.rpartition(" (")
+    return (claim, f"({figures[:-1]}") if claim and verdict.endswith(").") else (verdict, "")
 
 
 def _charts(report: Report, samples: Samples) -> dict[str, Chart]:

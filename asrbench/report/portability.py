@@ -51,14 +51,14 @@ def overview(rows: Sequence[Row]) -> dict[str, str]:
         users: dict[str, list[str]] = {}
         for system, used in values.items():
             users.setdefault(_in_one(list(used)), []).append(system)
-        found[label] = "; ".join(
-            f"{value} [{listed(systems, 3)}]" if len(users) > 1 else value
-            for value, systems in users.items()
-        )
+        *rare, (usual, _) = sorted(users.items(), key=lambda item: len(item[1]))
+        named = [f"{value} [{listed(systems, 3)}]" for value, systems in rare]
+        rest = f"{usual} [{users[usual][0] if len(users[usual]) == 1 else 'the rest'}]"
+        found[label] = "; ".join([*named, rest]) if named else usual
     return found
 
 
 def _in_one(values: list[str]) -> str:
     if len(values) == 1 or all(value.isdigit() for value in values):
-        return ", ".join(values)
-    return "by row"
+        return ", ".join(sorted(values, key=lambda value: (len(value), value)))
+    return "vary by row"

@@ -6,35 +6,36 @@ from rich.console import Group, JustifyMethod, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
-from asrbench.report.blocks import Alert, Table, printable, split_interval
+from asrbench.report.blocks import Alert, Section, Table, printable, split_interval
 from asrbench.report.numbers import counted
 from asrbench.report.portability import overview
 from asrbench.report.sections import brief, capacity, run
 from asrbench.report.sections.answer import answer
 from asrbench.results.report import Report
 
-#: Of failures, missed budgets and warnings, the summary shows this many each.
+#: Of failures, notes and warnings, the summary shows this many each.
 MOST = 3
+#: From a ranking longer than this, it shows only those on the front.
+LONG = 12
+WIDTH = 80
 
 
 def summary(report: Report) -> RenderableType:
     """The answer and a glance at each measurement, for 80 columns. The page has the rest."""
-    answers = answer(report)
-    blocks = [
-        *((s.title, s.findings, s.tables[0]) for s in answers),
-        *((block.title, [], block) for block in brief.glances(report) if block.rows),
-    ]
+    answers, glances = answer(report), [block for block in brief.glances(report) if block.rows]
     lines: list[RenderableType] = [text(f"{report.name}: {run.byline(report)}", "bold")]
     lines += map(text, run.alerts(report))
-    for title, findings, block in blocks:
-        lines += [Text(), table(replace(block, title=title, notes=[]))]
-        lines += [text(line, "cyan") for line in findings if not isinstance(line, Alert)]
+    for section in answers:
+        lines += [Text(), table(_shortened(section))]
+        lines += [text(line, "cyan") for line in section.findings if not isinstance(line, Alert)]
+        lines += map(text, section.caveats)
+    for block in glances:
+        lines += [Text(), table(replace(block, notes=[]))]
     if limits := capacity.limits(report):
         lines += [Text(), text("Load", "bold"), *map(text, limits)]
-    notes = dict.fromkeys(note for section in answers for note in section.tables[0].notes)
-    sources = next((block.sources for *_, block in blocks if block.sources), [])
-    fields = " ".join(f"{label}: {value}." for label, value in overview(sources).items())
-    lines += [Text(), *(text(note, "dim") for note in (*notes, fields) if note)]
+    rankings = [section.tables[0] for section in answers]
+    notes = dict.fromkeys(note for block in rankings for note in block.notes)
+    lines += [Text(), text(" ".join([*notes, *_fields(rankings or glances)]), "dim")]
     lines += _few("Note", run.notes(report), "")
     lines += _few("Failed", brief.failures(report), "red")
     lines += _few("Budget", brief.budgets(report), "red", most=10)
@@ -42,6 +43,28 @@ def summary(report: Report) -> RenderableType:
     if met := sum(row.status == "met" for row in report.budgets):
         lines.append(text(f"{counted(met, 'budget check')} met."))
     return Group(*lines)
+
+
+def _shortened(section: Section) -> Table:
+    (block,) = section.tables
+    rows = block.rows
+    if len(rows) > LONG:
+        fronts = (getattr(source, "pareto", None) for source in block.sources)
+        rows = [row for row, on in zip(rows, fronts, strict=True) if on in ("yes", None)]
+    hidden = len(block.rows) - len(rows)
+    notes = [f"{hidden} more, which are not on the Pareto front, are in the report."]
+    return replace(block, rows=rows, title=section.title, notes=notes if hidden else [])
+
+
+def _fields(blocks: list[Table]) -> list[str]:
+    """The six fields of the first table, and the boundary of any other that has its own."""
+    found = [fields for block in blocks if (fields := overview(block.sources))]
+    if not found:
+        return []
+    boundaries = ", then ".join(dict.fromkeys(fields["Boundary"] for fields in found))
+    durations = found[0]["Durations"] + (" in the first table" if len(found) > 1 else "")
+    first = found[0] | {"Boundary": boundaries, "Durations": durations}
+    return [f"{label}: {value}." for label, value in first.items()]
 
 
 def _few(kind: str, lines: list[str], style: str, most: int = MOST) -> list[Text]:
@@ -67,14 +90,23 @@ def table(block: Table) -> RenderableType:
         value, interval = split_interval(content)
         return Text.assemble(text(value), " ", text(interval.rjust(width), "dim"))
 
+    needs = {n: max((aligned(row[n], widths[n]).cell_len for row in full), default=0) for n in kept}
+    crowded = sum(max(needs[n], len(block.columns[n].header)) + 2 for n in kept) - 2 > WIDTH
     grid = Grid(box=None, pad_edge=False, padding=(0, 2, 0, 0), header_style="dim")
     for index in kept:
         column = block.columns[index]
         side: JustifyMethod = "right" if column.numeric else "left"
-        need = max((len(aligned(row[index], widths[index])) for row in full), default=0)
-        # Where space is short, a header or a name wraps. A figure never does.
-        least = need if column.numeric or (index and need < 12) else None
-        grid.add_column(text(column.header), justify=side, overflow="fold", min_width=least)
+        need = needs[index]
+        # Where space is short, a long header wraps first and then a name. A figure never does.
+        fixed = crowded and (index > 0 and (column.numeric or need < 12))
+        width = (
+            max(
+                need, len(column.header) // 2 + 3 if len(column.header) > 12 else len(column.header)
+            )
+            if fixed
+            else None
+        )
+        grid.add_column(text(column.header), justify=side, overflow="fold", width=width)
     for row in full:
         grid.add_row(*(aligned(row[index], widths[index]) for index in kept))
     short = [

@@ -31,6 +31,8 @@ class Choice(Row):
 class OfflineChoice(Choice):
     band_s: BandEdges
     n: int = 0
+    workers: int = 0
+    """Fresh workers that timed its system. It takes 3 to call a difference in speed real."""
     rtf: float | None = None
     """The median over calls."""
     rtf_interval: Interval | None = None

@@ -19,7 +19,6 @@ from asrbench.report.blocks import printable
 
 #: Okabe and Ito's colours for colour-blind readers, without the yellow that white hides.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222")
-GREY = "#777777"
 #: Each marker, and its outline for a legend, in a 12 by 12 box. Shape never repeats with colour.
 MARKERS = {
     "o": "M1 6a5 5 0 1 0 10 0a5 5 0 1 0-10 0",
@@ -61,6 +60,8 @@ _SETTINGS: dict[Any, Any] = {
 class Look(NamedTuple):
     color: str
     marker: str
+    #: Dashed once the colours have started again.
+    linestyle: str = "-"
 
     @property
     def outline(self) -> str:
@@ -84,7 +85,8 @@ class Chart:
 
 def looks_of(systems: Iterable[str]) -> Looks:
     """A colour and a shape for each system, the same in every chart."""
-    return dict(zip(systems, map(Look, cycle(COLOURS), cycle(MARKERS)), strict=False))
+    lines = cycle(["-"] * len(COLOURS) + ["--"] * len(COLOURS))
+    return dict(zip(systems, map(Look, cycle(COLOURS), cycle(MARKERS), lines), strict=False))
 
 
 def only(looks: Looks, rows: Iterable[Any]) -> Looks:

@@ -69,7 +69,6 @@ def stages(report: Report) -> Chart:
 def iterations(report: Report, samples: Samples, looks: Looks) -> Chart:
     calls = samples.calls
     calls = calls[(calls["measure"] == "offline") & (calls["seconds"] > 0)]
-    calls = calls.assign(at=calls["at"] - calls["at"].min())
     systems = dict(list(calls.groupby("system", observed=True)))
     drifts = grouped(report.drift, lambda drift: drift.system)
     panels = [
@@ -82,16 +81,17 @@ def iterations(report: Report, samples: Samples, looks: Looks) -> Chart:
 
 def _calls(system: str, calls: pd.DataFrame, look: Look, drifts: list, most: int) -> Panel:
     calls = calls.sort_values("at")
-    same = calls.groupby(["clip", "beam_size"], observed=True)["seconds"]
+    logs = calls.assign(log=np.log(calls["seconds"]))
+    same = logs.groupby(["clip", "beam_size"], observed=True)["log"]
     repeated = (same.transform("size") > 1).to_numpy()
     if repeated.any():
-        y_label, y = "Time ÷ its clip's usual", calls["seconds"] / same.transform("median")
-        at, values = calls["at"].to_numpy()[repeated], y.to_numpy()[repeated]
+        y_label = "Time ÷ its clip's usual"
+        values = np.exp((logs["log"] - same.transform("mean")).to_numpy())[repeated]
     else:
-        y_label, at, values = "RTF", calls["at"].to_numpy(), calls["rtf"].to_numpy()
-    unit, per = ("Minutes", 60) if at[-1] > 600 else ("Seconds", 1)
-    at = at / per
-    plot = canvas.axes(f"{unit} since the first timed call", y_label, height=170)
+        y_label, values = "RTF", calls["rtf"].to_numpy()
+    at, seconds = np.arange(1, len(values) + 1), np.ptp(calls["at"].to_numpy())
+    span = f"{seconds / 60:,.0f} min" if seconds > 120 else f"{numbers.significant(seconds)} s"
+    plot = canvas.axes(f"Calls in order, over {span}", y_label, height=170)
     shown, most = np.arange(len(at)), min(most, 1500)
     if len(at) > most:
         even = np.linspace(0, len(at) - 1, most - most // 10, dtype=int)

@@ -27,7 +27,7 @@ def sweep(
     for system, own in grouped(rows, lambda row: row.system).items():
         canvas.line(plot, looks[system], [(setting(row), y(row)) for row in own])
     canvas.steps(plot, map(setting, rows))
-    canvas.fit(plot.yaxis, map(y, rows))
+    canvas.fit(plot.yaxis, [*map(y, rows), 0 if y_label.endswith("%") else None])
     return plot
 
 

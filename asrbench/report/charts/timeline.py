@@ -14,8 +14,9 @@ WORDS = 10
 
 
 def one_stream(report: Report, samples: Samples, looks: Looks) -> Chart:
-    """The same clip for the leading systems, each at its quickest chunk size."""
-    ranked = grouped((row for row in report.live_headline if row.clips), lambda row: row.system)
+    """The same clip for a few systems, from the front first, each at its quickest chunk size."""
+    rows = sorted(report.live_headline, key=lambda row: row.pareto != "yes")
+    ranked = grouped((row for row in rows if row.clips), lambda row: row.system)
     leaders = [(name, own[0].chunk_ms) for name, own in ranked.items()][:MOST_SYSTEMS]
     streams: dict[str, dict[str, Stream]] = {}
     for stream in sorted(samples.streams, key=lambda stream: stream.clock != "paced"):
@@ -29,7 +30,7 @@ def one_stream(report: Report, samples: Samples, looks: Looks) -> Chart:
         reference, own = samples.references[clip], streams[clip].values()
         distance = abs(len(reference.words or (reference.text or "").split()) - WORDS)
         paced = all(stream.clock == "paced" for stream in own)
-        return not reference.words, -len(own), distance > WORDS / 2, not paced, distance, clip
+        return not reference.words, -len(own), distance > WORDS / 3, not paced, distance, clip
 
     chosen = streams[min(streams, key=unfit)]
     panels = [_draw(chosen[name], samples, looks[name]) for name, _ in leaders if name in chosen]

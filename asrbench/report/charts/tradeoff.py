@@ -8,12 +8,13 @@ from matplotlib.transforms import Bbox
 from asrbench.report.charts import canvas
 from asrbench.report.charts.canvas import Chart, Looks
 from asrbench.report.sections.answer import contests
-from asrbench.report.sections.build import grouped
 from asrbench.results.headline import Choice
 from asrbench.results.report import Report
 from asrbench.results.rows import Interval
 
-_FONT = 9
+#: Among more points than this, only those on the front are named, and the rest recede.
+CROWD = 9
+_FONT = 8.5
 #: Where a label may stand, as the side of its point that it is on.
 _SIDES = ((1, 1), (1, -1), (-1, 1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1))
 
@@ -45,21 +46,22 @@ def _draw(speeds: list[tuple], x_label: str, kind: str, looks: Looks) -> Chart:
     ]
     if not points:
         return Chart([], {})
-    plot = canvas.axes(x_label, f"{kind}{points[0].row.metric.upper()}, %", left=50)
+    plot = canvas.axes(x_label, f"{kind}{points[0].row.metric.upper()}, %", left=50, height=260)
     canvas.fit(plot.xaxis, [x for p in points for x in (p.x, *(p.x_interval or ()))], room=0.15)
     canvas.fit(plot.yaxis, [0, *(y for p in points for y in p.row.error_rate_interval or [p.y])])
     front = sorted((p.x, p.y) for p in points if p.row.pareto == "yes")
     if len(front) > 1:
         plot.step(*zip(*front, strict=True), where="post", color="#444444", ls="--", lw=1)
-    for system, own in grouped(points, lambda point: point.row.system).items():
-        look = looks[system]
-        for row, x, y, across in own:
-            if across:
-                plot.plot(across, (y, y), color=look.color, lw=1, alpha=0.45)
-            if row.error_rate_interval:
-                plot.plot((x, x), row.error_rate_interval, color=look.color, lw=1, alpha=0.45)
-        xs, ys = [p.x for p in own], [p.y for p in own]
-        plot.plot(xs, ys, **look._asdict(), ls="", ms=8, mec="white", mew=0.6, zorder=3)
+    crowded = len(points) > CROWD
+    for row, x, y, across in points:
+        look, behind = looks[row.system], crowded and row.pareto != "yes"
+        bar = {"color": look.color, "lw": 1, "alpha": 0.15 if behind else 0.45}
+        if across:
+            plot.plot(across, (y, y), **bar)  # type: ignore[arg-type]
+        if row.error_rate_interval:
+            plot.plot((x, x), row.error_rate_interval, **bar)  # type: ignore[arg-type]
+        size, layer = (6, 3) if behind else (8.5, 4)
+        plot.plot(x, y, look.marker, c=look.color, ms=size, mec="white", mew=0.6, zorder=layer)
     _label(plot, points)
     return Chart([canvas.panel(plot, "")], canvas.only(looks, (point.row for point in points)))
 
@@ -67,21 +69,32 @@ def _draw(speeds: list[tuple], x_label: str, kind: str, looks: Looks) -> Chart:
 def _label(plot: Axes, points: list[Point]) -> None:
     """Name the points, those on the front first, wherever the name covers nothing."""
     spots = plot.transData.transform([(point.x, point.y) for point in points])
-    taken = [Bbox.from_bounds(x - 4, y - 4, 8, 8) for x, y in spots]
+    marks = [Bbox.from_bounds(x - 4, y - 4, 8, 8) for x, y in spots]
+    taken: list[Bbox] = []
+    named: set[str] = set()
     for point, (x, y) in sorted(
         zip(points, spots, strict=True), key=lambda pair: pair[0].row.pareto != "yes"
     ):
+        if len(points) > CROWD and point.row.pareto != "yes":
+            break
         system = point.row.system
         setting = point.row.configuration.removeprefix(system).removesuffix(" chunks")
         full = canvas.short(system, 18) + setting
-        choices = [full, setting.lstrip(", ")] if len(points) <= 12 else [full]
+        # A system is named once. Its marker says whose the other settings are.
+        choices = [setting.lstrip(", ")] if system in named else [full, setting.lstrip(", ")]
         for text, (across, up) in ((t, side) for t in choices if t for side in _SIDES):
             width, height = 0.56 * _FONT * len(text), _FONT + 1
             middle = x + across * (width / 2 + 5), y + up * (height / 2 + (2 if across else 5))
             box = Bbox.from_bounds(middle[0] - width / 2, middle[1] - height / 2, width, height)
             inside = plot.bbox.x0 < box.x0 and box.x1 < canvas.WIDTH and plot.bbox.y0 < box.y0
-            if inside and not box.count_overlaps(taken):
+            others = [mark for mark in marks if not mark.contains(x, y)]
+            if (
+                inside
+                and not box.count_overlaps(taken)
+                and not box.padded(2).count_overlaps(others)
+            ):
                 taken.append(box)
+                named |= {system} if text == full else set()
                 plot.annotate(
                     text,
                     (point.x, point.y),
@@ -90,5 +103,6 @@ def _label(plot: Axes, points: list[Point]) -> None:
                     ha=("right", "center", "left")[across + 1],
                     va="center",
                     fontsize=_FONT,
+                    bbox={"fc": "white", "ec": "none", "alpha": 0.7, "pad": 0.5},
                 )
                 break

@@ -3,7 +3,8 @@
 from asrbench.data.bands import band_label
 from asrbench.report import numbers
 from asrbench.report.portability import quotable
-from asrbench.report.sections.answer import CLOCKS, error_rate, rtf
+from asrbench.report.sections.answer import CLOCKS
+from asrbench.report.sections.verdicts import error_rate, rtf
 from asrbench.results.capacity import ThroughputRow
 from asrbench.results.headline import Choice, LiveChoice, OfflineChoice
 from asrbench.results.report import Report

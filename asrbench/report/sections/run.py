@@ -30,13 +30,16 @@ def warning(caution: Caution) -> str:
     return f"{system}{caution.cause} {caution.next_step}"
 
 
-def notes(report: Report) -> list[str]:
-    """The suite's sentences for the reader, then the adapters'."""
+def adapter_notes(report: Report) -> list[str]:
     users: dict[str, list[str]] = {}
     for system in report.systems:
         for note in system.notes:
             users.setdefault(note, []).append(system.name)
-    return [*report.notes, *(f"{listed(names)}: {note}" for note, names in users.items())]
+    return [f"{listed(names)}: {note}" for note, names in users.items()]
+
+
+def notes(report: Report) -> list[str]:
+    return [*report.notes, *adapter_notes(report)]
 
 
 def during(failure: FailedWork) -> str:

@@ -100,6 +100,7 @@ def streaming(report: Report) -> Section:
         tables[2].notes.append("Without word times, speech is taken to end where its clip does.")
     if any(row.alignment_delay_ms is not None for row in normal):
         tables[1].notes.append(report.alignment_convention)
+    slow = [*{f"{r.system} at {r.chunk_ms} ms": 0 for r in rows if r.keeps_up is False}]
     return Section(
         "streaming",
         "Delay and WER against chunk size",
@@ -109,6 +110,7 @@ def streaming(report: Report) -> Section:
         "clock skips the waits between chunks and keeps any backlog. Each row covers the clips "
         "that its system finished.",
         tables,
+        [Alert(f"Not drawn, since it cannot keep up: {numbers.listed(slow)}.")] if slow else [],
     )
 
 
