@@ -1,5 +1,6 @@
 """A project as it was at a git ref, in a scratch folder."""
 
+import filecmp
 import os
 import shutil
 from collections.abc import Iterable
@@ -13,6 +14,8 @@ from asrbench.gate.pins import changed_pins
 #: When the project is asrbench itself, these are under test. The rest of it is the harness.
 _UNDER_TEST = ("adapters", "elastic")
 _HARNESS_AMONG_ADAPTERS = ("base.py", "discovery.py")
+_NATIVE = (".c", ".cc", ".cpp", ".h", ".hpp", ".cu", ".pyx", ".rs", ".go")
+_COMPILED = (".so", ".dylib")
 
 
 class Checkout:
@@ -25,11 +28,16 @@ class Checkout:
             if "lfs" not in str(error).lower():
                 raise
             raise InputError(str(error), f"Fetch its weights: {self.lfs_fix}") from None
-        self.files = repository.files()
+        self._untracked = {self.tree / name for name in repository.untracked()}
+        new = (path.relative_to(self.tree).as_posix() for path in self._untracked)
+        #: The working tree's files that git does not ignore.
+        self.files = [*repository.tracked(), *new]
         self._versioned = {self.tree / name for name in self.files}
         old = [path for path in self.root.rglob("*") if path.is_file()]
-        old_names = (path.relative_to(self.root).as_posix() for path in old)
-        self.changed_pins = changed_pins(self.root, self.tree, {*self.files, *old_names})
+        names = {*self.files, *(path.relative_to(self.root).as_posix() for path in old)}
+        self.changed_pins = changed_pins(self.root, self.tree, names)
+        #: Sources of compiled code that differ. Nothing rebuilds them for the baseline.
+        self.changed_native = [name for name in sorted(names) if self._native_differs(name)]
         self.pointers = [path for path in old if is_lfs_pointer(path)]
         self._use_todays_harness()
         for name in repository.ignored():
@@ -64,19 +72,40 @@ class Checkout:
             return {key: self.relocate(item, base_dir) for key, item in value.items()}
         if isinstance(value, list):
             return [self.relocate(item, base_dir) for item in value]
-        if not isinstance(value, str) or not (value.startswith("..") or os.path.isabs(value)):  # noqa: PTH117
+        if not isinstance(value, str) or {"..", "/"}.isdisjoint(Path(value).parts):
             return value
         path = Path(os.path.normpath(base_dir / value))
         if not path.is_relative_to(self.tree):
             path = path.resolve()
         if not path.is_relative_to(self.tree):
-            return str(path) if value.startswith("..") and path.exists() else value
+            return str(path) if not Path(value).is_absolute() and path.exists() else value
         return str(self.twin(path)) if Path(value).is_absolute() else value
+
+    def share_untracked(self, named: Iterable[Path]) -> None:
+        """Share files that the ref's suite names, and that have never been added to git."""
+        for path in (Path(os.path.normpath(path)) for path in named):
+            inside = {file for file in self._untracked if file.is_relative_to(path)}
+            if inside and path.is_relative_to(self.tree) and not self.twin(path).exists():
+                self._share(path.relative_to(self.tree))
+                self._versioned -= inside
 
     def strays(self, loaded: Iterable[Path]) -> list[Path]:
         """Those of a baseline's files that are really the working tree's own."""
         real = (path.resolve() for path in loaded)
         return [path for path in real if not self._versioned.isdisjoint((path, *path.parents))]
+
+    def stale_builds(self, loaded: Iterable[Path]) -> list[Path]:
+        """Those of a baseline's files that may have been compiled from the candidate's sources."""
+        built = (path for path in loaded if path.suffix in _COMPILED or not path.suffix)
+        linked = (path for path in built if path.is_relative_to(self.root) and path.is_file())
+        real = (path.resolve() for path in linked if self.changed_native)
+        return [path for path in real if path.is_relative_to(self.tree)]
+
+    def _native_differs(self, name: str) -> bool:
+        then, now = self.root / name, self.tree / name
+        if then.suffix not in _NATIVE:
+            return False
+        return not (then.is_file() and now.is_file() and filecmp.cmp(then, now, shallow=False))
 
     def _share(self, name: Path) -> None:
         """Git has no other version of an ignored file, such as a download or a build."""

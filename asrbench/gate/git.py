@@ -1,6 +1,7 @@
 """Reading a git repository, without changing it."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -72,11 +73,16 @@ class Repository:
                 module = Repository(self.root / name)
                 module.export(module.commit(pinned), folder / name)
 
-    def files(self) -> list[str]:
-        """The working tree's files that git does not ignore."""
-        return self.entries("ls-files", "--cached", "--others", "--exclude-standard")
+    def tracked(self) -> list[str]:
+        return self.entries("ls-files")
+
+    def untracked(self) -> list[str]:
+        """The files that are neither tracked nor ignored, outside any Python environment."""
+        names = self.entries("ls-files", "--others", "--exclude-standard")
+        found = (re.fullmatch(r"(.+/)(pyvenv\.cfg|conda-meta/history)", name) for name in names)
+        environments = tuple(match[1] for match in found if match)
+        return [name for name in names if not name.startswith(environments)]
 
     def ignored(self) -> list[str]:
-        return self.entries(
-            "ls-files", "--others", "--ignored", "--exclude-standard", "--directory"
-        )
+        only = ("--others", "--ignored", "--exclude-standard")
+        return self.entries("ls-files", *only, "--directory")

@@ -73,6 +73,8 @@ def against(
         raise InputError(f"the suite at {ref} has no {listed(new)}, only {listed([*past])}")
     if new:
         notes.append(f"Not gated, as the suite at {ref} lacks it: {listed(new)}.")
+    if gone := [name for name in past if name not in job.launches]:
+        notes.append(f"Not gated, as today's suite lacks it: {listed(gone)}.")
     matchups = [
         _with_past(launch, past[launch.system.name], checkout, base_dir, baseline_python)
         for launch in launches
@@ -128,6 +130,7 @@ def _with_past(
 ) -> Matchup:
     today = launch.system
     file, colon, name = stated.adapter.rpartition(":")
+    checkout.share_untracked(named_files({"adapter": file, "options": stated.options}, base_dir))
     system = stated.model_copy(
         update={
             "name": f"{today.name}@{checkout.ref}",

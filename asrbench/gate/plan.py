@@ -51,6 +51,9 @@ class Planner:
         def about(*families: str) -> list[Question]:
             return [question for question in asked if question.family in families]
 
+        # A task's `repeat` says which side goes first, and the sides take turns to open a block.
+        last = next(self._repeats)
+        self._repeats = count(last + (last + number) % 2)
         memory, streaming = about(*MEMORY), [q for q in asked if q.streams]
         if about("rtf"):
             yield from self._offline_rounds(about("rtf"), now)

@@ -66,7 +66,7 @@ def questions(suite: Suite, system: System, clips: Mapping[str, Clip]) -> Iterat
         in_band[band_of(clip.duration_s, suite.band_edges)].append(key)
         if clip.text is not None:
             scored[clip.dataset].append(key)
-    chunks = place({"chunk_ms": chunk_ms(suite, system)})
+    chunks = f"{chunk_ms(suite, system)} ms"
     places: dict[str, Mapping[str, Any]] = {
         "rtf": dict(zip(map(band_label, bands(suite.band_edges)), in_band, strict=True)),
         "wer": scored,

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
+from msgspec.structs import replace
+
 from asrbench.data.clip import Clip
 from asrbench.gate.block import Block
 from asrbench.gate.questions import MEMORY, Question
@@ -48,6 +50,7 @@ def read(block: Block, question: Question, clips: Mapping[str, Clip]) -> Reading
         reading.calls = [
             c for c in block.calls if c[0].measure == measure and c[0].clips[0] in wanted
         ]
+        reading.calls = [*map(_without_queueing, reading.calls)]
         for before, after in reading.calls:
             reading.add([1000 * before.seconds], [1000 * after.seconds])
     else:
@@ -57,6 +60,19 @@ def read(block: Block, question: Question, clips: Mapping[str, Clip]) -> Reading
             else:
                 reading.add(*(_delays_ms(stream, family) for stream in streams))
     return reading
+
+
+def _without_queueing(calls: tuple[Call, Call]) -> tuple[Call, Call]:
+    """Leave out the waits for a CPU that other programs held, if both sides' waits are known."""
+    if any(call.queued_s is None for call in calls):
+        return calls
+
+    def net(call: Call) -> Call:
+        share = max(1 - (call.queued_s or 0) / max(sum(call.stages.values()), 1e-9), 0)
+        stages = {stage: seconds * share for stage, seconds in call.stages.items()}
+        return replace(call, seconds=call.seconds * share, stages=stages)
+
+    return net(calls[0]), net(calls[1])
 
 
 def _streams(block: Block, family: str) -> list[tuple[Stream, Stream]]:

@@ -22,7 +22,7 @@ from asrbench.report.numbers import listed
 from asrbench.report.portability import overview
 from asrbench.results.conditions import conditions
 from asrbench.results.log import SampleLog
-from asrbench.results.records import End, Start
+from asrbench.results.records import End, Start, Stream
 from asrbench.results.rows import Row
 from asrbench.results.samples import Samples
 from asrbench.runner.job import Job
@@ -95,7 +95,7 @@ def run_gate(request: Request, progress: Progress | None = None) -> tuple[GateRe
             sides=[sides for trial in trials if (sides := trial.sides)],
             checks=checks,
             failures=failures,
-            notes=notes + log.run.warnings,
+            notes=notes + _backlogs(log) + log.run.warnings,
         )
         log.save_to(folder)
         for trial in trials:
@@ -124,6 +124,14 @@ def _failures(log: SampleLog) -> list[str]:
     return [
         f"{system} failed {f'on {listed(sorted({*keys}), 3)}' if keys else 'to run'}: {message}"
         for (system, message), keys in clips.items()
+    ]
+
+
+def _backlogs(log: SampleLog) -> list[str]:
+    behind = {(stream.system, stream.chunk_ms) for stream in log.all(Stream) if stream.stopped}
+    return [
+        f"{system} cannot keep up with {chunk_ms} ms chunks; `gate.chunk_ms` sets another size."
+        for system, chunk_ms in sorted(behind)
     ]
 
 

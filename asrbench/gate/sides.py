@@ -32,6 +32,12 @@ def inspect(matchup: Matchup, pool: Pool, name: str) -> dict[str, str]:
             f"would compare the candidate with itself. See that {checkout.ref} has that file, "
             "and that no absolute path or import hook leads to the working tree."
         )
+    if checkout and (built := checkout.stale_builds(modules + weights)):
+        raise InputError(
+            f"{name} uses the working tree's build of {built[0].relative_to(checkout.tree)}, but "
+            f"compiled sources changed ({listed(checkout.changed_native)}). Install each version "
+            "in its own environment, and gate two systems that name them as `python`."
+        )
     return worker.ask("code")
 
 

@@ -123,7 +123,8 @@ class Trial:
         self._refuse_vacuous()
 
     def _open(self, live: Sequence[Question]) -> list[Question]:
-        if any(check.status in ("regression", "missing") for check in self.checks):
+        statuses = {check.status for check in self.checks}
+        if "regression" in statuses or ("missing" in statuses and not self.blocks):
             return []
         return [question for question in live if self._answers[question].status == "inconclusive"]
 

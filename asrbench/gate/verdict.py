@@ -82,8 +82,10 @@ class GateResult(Model):
 
 def verdict_of(checks: list[Check], failures: list[str]) -> Verdict:
     statuses = {check.status for check in checks}
-    if failures or "missing" in statuses:
+    if failures:
         return "incomplete"
     if "regression" in statuses:
         return "regression"
+    if "missing" in statuses:
+        return "incomplete"
     return "pass" if statuses - {"skipped"} == {"pass"} else "inconclusive"

@@ -51,7 +51,8 @@ def explain(check: Check) -> str:
 def table(result: GateResult) -> Table:
     named = len(result.sides) > 1
     columns = [Column("System", numeric=False)] * named + [Column("Metric", numeric=False)]
-    columns += map(Column, ("Baseline", "Candidate", "Worse by (interval)", "Allowed"))
+    columns += map(Column, ("Baseline", "Candidate", "Worse by"))
+    columns.append(Column("Allowed", detail=True))
     rows = [
         [check.system] * named
         + [check.label]

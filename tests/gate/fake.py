@@ -29,7 +29,8 @@ class Offline(Adapter):
 
     def load(self):
         clock = Clock()
-        time.perf_counter, time.sleep = lambda: clock.now, clock.sleep
+        time.perf_counter = time.process_time = lambda: clock.now
+        time.sleep = clock.sleep
         self.calls = 0
         self.ballast = b"x" * (self.options.get("ballast_mib", 0) << 20)
         self.random = random.Random(os.getpid())
@@ -65,3 +66,9 @@ class Fake(Offline):
 
     def _shown(self, seconds):
         return self.options.get("streamed", " ".join(said(seconds)))
+
+
+class Remote(Fake):
+    """It gives no audio position with its answers, as some protocols do not."""
+
+    remote = True

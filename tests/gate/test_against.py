@@ -227,3 +227,27 @@ def test_a_checkout_has_submodules_shares_ignored_files_and_keeps_paths_right(tm
     }
     loaded = [root / "library/code.py", checkout.root / "big/model.bin", checkout.root / "suites/a"]
     assert checkout.strays(loaded) == [root / "library/code.py"]
+
+
+def test_what_was_never_added_to_git_is_shared_if_the_suite_names_it(tmp_path):
+    write(tmp_path / "README", "")
+    commit(tmp_path)
+    for name in "model/weights", "new.py", "env/pyvenv.cfg", "env/lib/requirements.txt":
+        write(tmp_path / name, "a==1")
+    checkout = Checkout(Repository(tmp_path), "HEAD", tmp_path / ".git/then")
+    checkout.share_untracked([tmp_path / "model"])
+    assert sorted(path.name for path in checkout.root.iterdir()) == ["README", "model"]
+    assert checkout.changed_pins == []
+    loaded = [checkout.root / "model/weights", tmp_path / "env/lib/x.py", tmp_path / "new.py"]
+    assert checkout.strays(loaded) == [tmp_path / "new.py"]
+
+
+@pytest.mark.parametrize(("source", "stale"), [("old", False), ("new", True)])
+def test_a_build_is_not_shared_once_its_sources_change(tmp_path, source, stale):
+    root = tmp_path / "root"
+    for name, text in {".gitignore": "*.so", "fast.c": "old", "fast.so": ""}.items():
+        write(root / name, text)
+    commit(root)
+    write(root / "fast.c", source)
+    checkout = Checkout(Repository(root), "HEAD", tmp_path / "then")
+    assert checkout.stale_builds([checkout.root / "fast.so"]) == [root / "fast.so"] * stale

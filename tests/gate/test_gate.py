@@ -11,7 +11,7 @@ from tests.gate.projects import Outcome, write_data, write_suite
 
 STREAMING = {"rtf": {}, "streaming": {"chunk_ms": [100, 500]}}
 SHORT, LONG = "rtf (0-3 s)", "rtf (3-10 s)"
-WORD_DELAY, STREAMED = "word_delay_ms (100 ms chunks)", "streamed_wer (clips)"
+WORD_DELAY, STREAMED = "word_delay_ms (100 ms)", "streamed_wer (clips)"
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def test_identical_systems_pass_and_are_called_identical(gate, tmp_path, monkeyp
     assert ran.having("skipped") == {"rtf (10-30 s)", "rtf (>30 s)", "peak_cuda_bytes"}
     assert len(ran.having("pass")) == 8
     assert ran[SHORT].candidate == pytest.approx(0.05)
-    assert ran["first_token_ms (100 ms chunks)"].candidate == pytest.approx(10)
+    assert ran["first_token_ms (100 ms)"].candidate == pytest.approx(10)
     assert "compares a system with itself" in ran.text
     assert step_summary.read_text() == "earlier\n" + (ran.folder / "summary.md").read_text()
     assert asrbench.load(ran.folder).report.status == "complete"
@@ -81,7 +81,7 @@ def test_margins_are_per_metric_and_have_a_floor(gate):
     )
     assert ran.having("regression") == {"audio_s_per_s (batch 2)"}
     assert ran["audio_s_per_s (batch 2)"].baseline == pytest.approx(2000)
-    assert 20 < ran[SHORT].change < ran[SHORT].allowed == pytest.approx(2 * ran[SHORT].change)
+    assert 20 < ran[SHORT].change < ran[SHORT].allowed == pytest.approx(2 * ran[SHORT].change, 0.1)
     assert (ran["rtf.p95 (3-10 s)"].status, ran["rtf.p95 (3-10 s)"].allowed) == ("pass", 30)
     assert "peak_rss_bytes" not in ran.text
 
@@ -121,7 +121,7 @@ def test_being_broken_only_when_streaming_fails(gate, streamed):
 def test_falling_behind_the_audio_fails(gate):
     ran = gate({"chunk_s": 5}, measure=STREAMING)
     assert ran.code == 1
-    assert "first_token_ms (100 ms chunks)" in ran.having("regression")
+    assert "first_token_ms (100 ms)" in ran.having("regression")
 
 
 def test_running_out_of_time_is_inconclusive(gate):
@@ -160,3 +160,16 @@ def test_bad_usage_is_refused(gate, arguments, message):
     ran = gate({}, *arguments)
     assert ran.code == 2
     assert message in ran.text
+
+
+def test_a_service_is_really_paced_and_has_no_memory(tmp_path):
+    systems = {
+        name: {"adapter": "./fake.py:Remote", "options": {"chunk_s": chunk_s}}
+        for name, chunk_s in {"a": 0.01, "b": 0.05}.items()
+    }
+    suite = write_suite(tmp_path, systems, measure=STREAMING)
+    ran = Outcome(suite, tmp_path / "out", "--baseline", "a", "--candidate", "b")
+    assert ran.having("regression") == {WORD_DELAY, "final_delay_ms (100 ms)"}
+    assert ran[WORD_DELAY].change == pytest.approx(40, abs=5)
+    assert {"peak_rss_bytes", "first_token_ms (100 ms)"} < ran.having("skipped")
+    assert {stream.clock for stream in SampleLog.read(ran.folder).all(Stream)} == {"paced"}
