@@ -15,7 +15,7 @@ from asrbench.errors import Exit, InputError
 from asrbench.gate import budgets
 from asrbench.measure.summary import summarise
 from asrbench.measure.sweep import sweep
-from asrbench.report.files import write_reports
+from asrbench.report.files import normalizer_in_use, write_reports
 from asrbench.report.tables import tables
 from asrbench.results.log import LOCK_NAME, LOG_NAME, SampleLog, locked
 from asrbench.results.samples import Samples
@@ -68,8 +68,9 @@ class Results:
 
 
 def load(folder: str | PathLike[str], normalizer: str | None = None) -> Results:
-    """Compute a stored run's figures from its samples, with another normaliser if given."""
-    return Results(Path(folder), Samples(SampleLog.read(Path(folder)), normalizer))
+    """Compute a stored run's figures from its samples. The normaliser defaults to its report's."""
+    path = Path(folder)
+    return Results(path, Samples(SampleLog.read(path), normalizer or normalizer_in_use(path)))
 
 
 def run(

@@ -120,6 +120,20 @@ class Adapter:
     def close(self) -> None:
         """Release what `load` took."""
 
+    def abilities(self) -> dict[str, Any]:
+        """What it declares, as the sample log stores it."""
+        return {
+            "offline": self.defines("transcribe"),
+            "streams": self.defines("stream"),
+            "beams": bool(self.beams),
+            "batches": bool(self.batches),
+            "word_times": bool(self.word_times),
+            "remote": bool(self.remote),
+            "lookahead_ms": None if self.lookahead_ms is None else float(self.lookahead_ms),
+            "stages": list(self.stages),
+            "sample_rate": int(self.sample_rate),
+        }
+
     @classmethod
     def defines(cls, method: str) -> bool:
         """Whether a subclass has its own `transcribe`, `stream`, `ping` or the like."""

@@ -53,6 +53,11 @@ def find(spec: str, base_dir: Path) -> type[Adapter]:
     return found
 
 
+def built_in(spec: str, base_dir: Path) -> type[Adapter] | None:
+    """One of asrbench's own adapters, which are safe to import: they load no engine until asked."""
+    return find(spec, base_dir) if locate(spec, base_dir).startswith(f"{__package__}.") else None
+
+
 def require(adapter: type[Adapter]) -> None:
     """Refuse an adapter whose engine is not installed."""
     for module in adapter.requires:

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from asrbench.adapters.base import Adapter, Audio, Decoding, Emit
+from asrbench.adapters.pcm import pcm16
 from asrbench.transcript import Transcript, Word
 
 #: Silence and noise, such as <sil> and [NOISE], and a pronunciation's number, as in the(2).
@@ -94,7 +94,3 @@ class PocketSphinx(Adapter):
             if (word := NOT_A_WORD.sub("", segment.word))
         ]
         return Transcript(" ".join(word.word for word in words), words)
-
-
-def pcm16(samples: Audio) -> bytes:
-    return np.clip(np.rint(samples * 32768), -32768, 32767).astype("<i2").tobytes()

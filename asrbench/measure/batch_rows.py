@@ -46,7 +46,7 @@ def rows(samples: Samples, system: System) -> Iterator[BatchRow]:
         elif whole.empty:
             reasons["row"] = figures.no_offline(samples, system, "batch")
         else:
-            speeds = whole["audio_s"] / whole["seconds"]
+            speeds = whole["audio_s"] / whole["seconds"].clip(lower=1e-9)
             fields = {
                 "n": len(speeds) * len(planned),
                 "audio_s_per_s": speeds.median(),

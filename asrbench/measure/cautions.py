@@ -69,7 +69,8 @@ def _about_systems(samples: Samples, report: Report) -> Iterator[Caution]:
                 next_step="Use larger chunks, a smaller model or faster hardware.",
             )
     transcripts = samples.transcripts
-    for system, clips in transcripts[transcripts["varies"]].groupby("system")["clip"]:
+    varying = transcripts[transcripts["varies"] & (transcripts["batch_size"] == 1)]
+    for system, clips in varying.groupby("system")["clip"]:
         yield Caution(
             system=str(system),
             cause=f"{clips.nunique()} of its clips got other text on a repeat; the first counts.",

@@ -120,11 +120,10 @@ class Bench:
 
     def _measure_with_room(self, name: str, task: Task, rehearsal: Rehearsal) -> None:
         """Blame a system for running out of memory only if it does so alone."""
-        crowded = not self.pool.alone and bool(self.pool.workers.keys() - {name})
         try:
             self._measure(name, task, rehearsal)
         except WorkerError as error:
-            if error.cause != "out of memory" or not crowded:
+            if error.cause != "out of memory" or not self.pool.has_neighbours(name):
                 raise
             self.pool.retire()
             self._measure(name, task, rehearsal)
@@ -153,7 +152,8 @@ class Bench:
                 for call in calls:
                     self._call(name, worker, call, role)
             except WorkerError as error:
-                if error.cause == "out of memory" and task.measure == "batch":
+                no_fault = task.measure == "batch" or self.pool.has_neighbours(name)
+                if error.cause == "out of memory" and no_fault:
                     raise
                 self.fail(name, call, error, role)
                 if not rehearsal.reject(call, error):
@@ -166,7 +166,7 @@ class Bench:
         try:
             return self.pool.take(name)
         except WorkerError as error:
-            if error.cause != "out of memory" or not self.pool.workers:
+            if error.cause != "out of memory" or not self.pool.has_neighbours(name):
                 self.pool.lose(name, error)
             raise
 

@@ -88,6 +88,9 @@ class Pool:
             for name in list(self.workers if names is None else names):
                 each.callback(self._close, name)
 
+    def has_neighbours(self, name: str) -> bool:
+        return not self.alone and any(other != name for other in self.workers)
+
     def go_alone(self, reason: str) -> None:
         if not self.alone and len(self.job.launches) > 1:
             self.alone = True
@@ -112,7 +115,7 @@ class Pool:
             self.workers[name].suspend()
 
     def _load_or_make_room(self, name: str) -> None:
-        neighbours = bool(self.workers) and not self.alone
+        neighbours = self.has_neighbours(name)
         try:
             self.take(name)
         except WorkerError as error:

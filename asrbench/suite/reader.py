@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from asrbench.adapters.discovery import locate
+from asrbench.adapters.discovery import built_in, require
 from asrbench.data.bands import bands
 from asrbench.errors import InputError
 from asrbench.suite.document import Document
@@ -64,9 +64,15 @@ def _bad_bands(suite: Suite) -> Iterator[Problem]:
 
 def _bad_adapters(suite: Suite, base_dir: Path) -> Iterator[Problem]:
     for index, system in enumerate(suite.systems):
-        # Another interpreter may have plugins of its own.
-        if system.python is None or ":" in system.adapter:
-            try:
-                locate(system.adapter, base_dir)
-            except InputError as error:
-                yield Problem(("systems", index, "adapter"), str(error))
+        if system.python and ":" not in system.adapter:
+            continue  # another interpreter has its own plugins and libraries
+        try:
+            adapter = built_in(system.adapter, base_dir)
+            if adapter and not system.python:
+                require(adapter)
+        except InputError as error:
+            yield Problem(("systems", index, "adapter"), str(error))
+            continue
+        if adapter and adapter.Options:
+            for place, message in problems_in(adapter.Options, system.options):
+                yield Problem(("systems", index, "options", *place), message)

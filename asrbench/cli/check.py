@@ -1,0 +1,88 @@
+"""`asrbench check`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from asrbench.errors import Exit
+
+if TYPE_CHECKING:
+    from asrbench.data.dataset import Dataset
+    from asrbench.runner.job import Job
+
+BAR_WIDTH = 30
+
+
+def check(
+    suite: Annotated[Path, typer.Argument(help="The suite's YAML file.")],
+    probe: Annotated[
+        bool, typer.Option("--probe", help="Also load the local systems, and estimate the time.")
+    ] = False,
+) -> None:
+    """Validate a suite and its data, and show where audio would be sent."""
+    from asrbench.measure.uploads import uploads
+    from asrbench.runner.job import Job
+
+    job = Job.read(suite, verify=True)
+    for dataset in job.datasets:
+        _describe(dataset, job.suite.band_edges)
+    remote = list(uploads(job))
+    for upload in remote:
+        cost = "" if upload.cost is None else f", costing about {upload.cost:.3g}"
+        print(
+            f"{upload.system}: sends {upload.audio_s / 60:.1f} min of audio to {upload.host} "
+            f"(warm-up and repeats included){cost}"
+        )
+        if upload.missing_key:
+            print(f"  warning: set {upload.missing_key} before the run")
+    if probe:
+        _probe(job, [name for name in job.launches if name not in {u.system for u in remote}])
+    print(f"{suite} is valid.")
+
+
+def _describe(dataset: Dataset, edges: list[float]) -> None:
+    from collections import Counter
+    from statistics import median
+
+    from asrbench.data.bands import band_label, band_of, bands
+
+    clips = dataset.clips
+    lengths = [clip.duration_s for clip in clips]
+    print(
+        f"{dataset.name}: {len(clips):,} clips, {_span(sum(lengths))}; "
+        f"{min(lengths):.1f} to {max(lengths):.1f} s, median {median(lengths):.1f} s"
+    )
+    counts = Counter(band_of(length, edges) for length in lengths)
+    for index, band in enumerate(bands(edges)):
+        bar = "#" * -(-BAR_WIDTH * counts[index] // max(counts.values()))
+        print(f"  {band_label(band):>9} {counts[index]:>7,} {bar}".rstrip())
+    texts, timed = sum(c.text is not None for c in clips), sum(bool(c.words) for c in clips)
+    print(f"  {texts:,} with a reference, {timed:,} with word times")
+    for warning in dataset.warnings:
+        print(f"  warning: {warning}")
+
+
+def _probe(job: Job, names: list[str]) -> None:
+    from asrbench.measure.estimate import estimates
+
+    total, failed = 0.0, False
+    for estimate in estimates(job, names):
+        if estimate.seconds is None:
+            failed = True
+            print(f"{estimate.system}: failed: {estimate.problem}")
+        else:
+            total += estimate.seconds
+            load = f"loads in {estimate.load_s:.1f} s"
+            print(f"{estimate.system}: {load}, and needs about {_span(estimate.seconds)}")
+    if failed:
+        raise typer.Exit(Exit.INCOMPLETE)
+    print(f"The local systems need about {_span(total)} in all.")
+
+
+def _span(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,57 @@
+"""Every call that a run would make, worked out without making one."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from asrbench.measure import batch, offline, streaming
+from asrbench.results.records import Abilities
+from asrbench.runner.caller import crop_s
+from asrbench.runner.job import Job
+from asrbench.runner.tasks import Config, Task, turns
+from asrbench.runner.warmup import Rehearsal
+from asrbench.suite.model import System
+
+
+@dataclass
+class Workload:
+    #: Each call, discarded ones too, with the length of each clip in it.
+    calls: list[tuple[Task, list[float]]] = field(default_factory=list)
+    workers: int = 0
+
+    @property
+    def audio_s(self) -> float:
+        return sum(sum(lengths) for _, lengths in self.calls)
+
+
+def workload(job: Job, system: System, abilities: Abilities) -> Workload:
+    """It assumes that nothing fails, and that the system keeps up with its streams."""
+    work = Workload()
+
+    def add(task: Task, limit_s: float = float("inf")) -> None:
+        lengths = [min(job.clips[key].duration_s, limit_s) + task.silence_s for key in task.clips]
+        work.calls.append((task, lengths))
+
+    passes = offline.plan(job, system, abilities)
+    batches = batch.plan(job, system, abilities)
+    tasks = [*passes, *streaming.plan(job, system, abilities), *batches]
+    last = max((task.repeat for task in passes), default=0)
+    by_worker: dict[tuple[int, Config], list[Task]] = defaultdict(list)
+    for task in tasks:
+        add(task)
+        by_worker[task.repeat if task.measure == "offline" else last, task.config].append(task)
+    hands_over = job.suite.warmup and len(job.suite.systems) > 1 and not abilities.remote
+    for (_, config), own in by_worker.items():
+        rehearsal = Rehearsal(own, job.audio_s)
+        discarded = rehearsal.warmup(job.suite.warmup, really_paced=abilities.remote)
+        if hands_over and config.chunk_ms is None and config.beam_size == system.beam_size:
+            # In balanced order, a system often follows itself.
+            count = len(list(turns({system.name: own}, job.audio_s, job.suite.seed))) // 2
+            discarded += [rehearsal.handover()] * count
+        for task in discarded:
+            add(task, crop_s(task))
+    work.workers = last + 1
+    if not abilities.remote:
+        for task in {len(task.clips): task for task in batches}.values():
+            add(task)
+            work.workers += 1
+    return work

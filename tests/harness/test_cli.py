@@ -1,0 +1,68 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+SIX = ("boundary", "durations", "batch_size", "beam_size", "hardware", "warmup")
+
+
+def asrbench(*arguments):
+    command = [sys.executable, "-m", "asrbench", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_run_writes_the_contract(world):
+    world.clips([0.2, 0.4])
+    world.adapters(
+        """
+        class Live(Right):
+            def stream(self, chunks, emit, decoding):
+                assert "torch" not in sys.modules and "pandas" not in sys.modules
+                return say(list(chunks)[0])
+        """
+    )
+    measure = {"rtf": {}, "batch": {"sizes": [1, 2]}, "streaming": {"chunk_ms": [200]}, "beam": {}}
+    budgets = [{"metric": "rtf.p95", "max": 1e-12}]
+    done = asrbench("run", world.suite(["Live"], measure, budgets=budgets), "--out", world.out)
+    assert done.returncode == 1, done.stderr
+    report = json.loads((world.out / "report.json").read_text())
+    assert (report["schema_version"], report["status"], report["failures"]) == (1, "complete", [])
+    for table in "accuracy", "rtf", "batch", "streaming", "beam":
+        assert report[table] and (world.out / f"{table}.csv").is_file()
+        for row in report[table]:
+            assert row["system"] == "Live" and all(row["conditions"][field] for field in SIX)
+    assert (world.out / "report.md").is_file() and (world.out / "report.html").is_file()
+
+
+def test_the_parent_never_imports_torch():
+    modules = "asrbench.api, asrbench.cli, asrbench.adapters.whisper, asrbench.adapters.elastic"
+    code = f"import sys, {modules}; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("command", ["run", "check"])
+def test_a_bad_suite_is_exit_2_without_a_traceback(world, command):
+    world.suite_path.write_text("datasets: []\nsystem: []\n")
+    done = asrbench(command, world.suite_path)
+    assert done.returncode == 2 and "Traceback" not in done.stderr
+    assert "suite.yaml:2: system: unknown key. Did you mean systems?" in done.stderr
+
+
+def test_check_imports_no_adapter_until_it_probes(world):
+    world.clips([1, 4], duration=[1, 9])
+    world.adapters("once('imported')")
+    suite = world.suite(["Right"], ["rtf"])
+    done = asrbench("check", suite)
+    assert done.returncode == 0 and "2 clips" in done.stdout and "warning" in done.stdout
+    assert not (world.folder / "imported").exists()
+    assert "Right: loads in" in asrbench("check", suite, "--probe").stdout
+
+
+def test_check_says_how_much_audio_goes_where(world):
+    world.clips([30, 30])
+    options = {"base_url": "http://user:hunter2hunter2@127.0.0.1:9/v1", "model": "m"}
+    system = ("far", {"adapter": "openai", "options": options, "price": {"per_audio_hour": 6}})
+    done = asrbench("check", world.suite([system], {"rtf": {"repeats": 2}}))
+    assert "far: sends 5.0 min of audio to 127.0.0.1:9" in done.stdout  # 2 x (3 + 2) clips
+    assert "about 0.5" in done.stdout and "hunter2" not in done.stdout

@@ -1,0 +1,104 @@
+"""The local adapters, on real models."""
+
+import json
+
+import numpy as np
+import pytest
+import soundfile
+
+from asrbench import Decoding
+from asrbench.adapters.ctc import Ctc
+from asrbench.adapters.pocketsphinx import PocketSphinx
+from asrbench.adapters.whisper import Whisper
+from asrbench.runner.job import DEMO_MANIFEST
+from asrbench.runner.worker.pacer import Pacer
+from asrbench.runner.worker.timer import Laps
+
+ROWS = [json.loads(line) for line in DEMO_MANIFEST.read_text().splitlines()]
+
+
+def speech(text):
+    row = next(row for row in ROWS if row["text"] == text)
+    samples = soundfile.read(DEMO_MANIFEST.parent / row["audio_filepath"], dtype="float32")[0]
+    return samples, row["words"]
+
+
+CONCERTS, CONCERT_WORDS = speech("classical concerts in new york tomorrow")
+
+
+def loaded(kind, **options):
+    for module in kind.requires:
+        pytest.importorskip(module)
+    adapter = kind(options)
+    adapter.load()
+    return adapter
+
+
+@pytest.fixture(scope="module")
+def whisper():
+    return loaded(Whisper)
+
+
+@pytest.fixture(scope="module")
+def ctc():
+    return loaded(Ctc)
+
+
+def test_a_stream_that_ends_mid_chunk_keeps_its_last_word():
+    audio = CONCERTS[: round((CONCERT_WORDS[-1]["end"] + 0.05) * 16_000)]
+    got = Pacer(loaded(PocketSphinx), audio, 1000, False, 1e9).run(Decoding(chunk_ms=1000))
+    assert len(audio) % 16_000 and got["texts"][0].endswith("tomorrow")
+    assert got["words"][0][-1][2] == pytest.approx(CONCERT_WORDS[-1]["end"], abs=0.1)
+
+
+def test_whisper_hears_speech_that_starts_after_31_s(whisper):
+    late = np.concatenate([np.zeros(31 * 16_000, np.float32), CONCERTS])
+    long, short = whisper.transcribe([late, CONCERTS], Decoding())
+    assert "new york" in long.lower()
+    assert [short] == whisper.transcribe([CONCERTS], Decoding())
+
+
+def test_whisper_streams_past_its_window(whisper):
+    gap = np.zeros(28 * 16_000, np.float32)
+    audio = np.concatenate([CONCERTS, gap, CONCERTS])
+    got = Pacer(whisper, audio, 15_000, False, 1e9).run(Decoding(chunk_ms=15_000))
+    assert got["texts"][0].lower().count("new york") == 2
+    assert "growing window" in whisper.describe(Decoding(chunk_ms=500))["method"]
+
+
+def test_whisper_marks_every_stage_and_passes_the_beam_on(whisper, monkeypatch):
+    laps, asked, generate = Laps(lambda: None), [], whisper.model.generate
+    monkeypatch.setattr(whisper, "stage", laps.mark)
+    monkeypatch.setattr(whisper.model, "generate", lambda **k: asked.append(k) or generate(**k))
+    whisper.transcribe([CONCERTS, CONCERTS], Decoding(beam_size=2, language="en-GB"))
+    assert laps.seconds.keys() == {*whisper.stages, "unmarked"} and laps.open == ["unmarked"]
+    assert [(k["num_beams"], k["language"], len(k["input_features"])) for k in asked] == [
+        (2, "en", 2)
+    ]
+
+
+def test_the_effective_dtype_and_revision_are_described():
+    settings = loaded(Whisper, dtype="bfloat16").describe(Decoding())
+    assert settings["dtype"] == "bfloat16" and len(settings["revision"]) == 40
+
+
+def test_ctc_keeps_doubled_letters_and_times_words(ctc):
+    padded, _ = ctc.transcribe([CONCERTS[:40_000], CONCERTS], Decoding())
+    (alone,) = ctc.transcribe([CONCERTS], Decoding())
+    assert alone.text.startswith("CLASSICAL") and padded.words[-1].end <= 2.52
+    assert alone.words[0].end == pytest.approx(CONCERT_WORDS[0]["end"], abs=0.15)
+
+
+def test_real_speech_through_the_whole_harness(world, real_data):
+    pytest.importorskip("transformers")
+    datasets = [
+        {
+            "name": "clean",
+            "path": str(real_data / "LibriSpeech/test-clean"),
+            "include": "5683-32865-000[0-3]",
+        }
+    ]
+    systems = [(name, {"adapter": name}) for name in ("pocketsphinx", "whisper", "ctc")]
+    rows = world.run(systems, ["accuracy"], datasets=datasets, warmup=0).report.accuracy
+    assert [row.wer < limit for row, limit in zip(rows, [50, 20, 20], strict=True)] == [True] * 3
+    assert [row.conditions.dtype for row in rows] == [None, "float32", "float32"]
