@@ -46,8 +46,10 @@ def decode(source: Source) -> tuple[np.ndarray, int]:
             else:
                 rate = file.samplerate
                 start = to_frames(source.offset_s, rate)
-                if start:
+                if start and file.seekable():
                     file.seek(start)
+                elif start:  # GSM
+                    file.read(start, dtype="int16")
                 wanted = file.frames - start
                 if source.duration_s is not None:
                     wanted = to_frames(source.duration_s, rate)

@@ -62,7 +62,7 @@ def load_dataset(
                 f"dataset {spec.name}: its transcripts do not look English, yet engines will be "
                 "told that it is. Give it a `language`"
             )
-        return Dataset(spec.name, _with_noise(clips, spec.snr_db, seed), reading.warnings)
+        return Dataset(spec.name, _with_noise(clips, spec, seed), reading.warnings)
 
 
 @contextmanager
@@ -132,11 +132,12 @@ def _clip(row: Row, spec: DatasetSpec, language: str) -> Clip:
     )
 
 
-def _with_noise(clips: list[Clip], ratios: Sequence[float], seed: int) -> list[Clip]:
-    if not ratios:
+def _with_noise(clips: list[Clip], spec: DatasetSpec, seed: int) -> list[Clip]:
+    if not spec.snr_db:
         return clips
-    result = [replace(clip, columns={**clip.columns, "snr": "clean"}) for clip in clips]
-    for ratio in ratios:
+    originals = clips if spec.keep_clean else []
+    result = [replace(clip, columns={**clip.columns, "snr": "clean"}) for clip in originals]
+    for ratio in spec.snr_db:
         result += [
             replace(
                 clip,

@@ -60,17 +60,22 @@ def _blocks(path: str, from_s: float) -> Iterator[tuple[int, np.ndarray, int]]:
                 )
                 frames = container.decode(stream)
             to_float = av.AudioResampler(format="flt")
+            block = np.empty((0, 1), np.float32)  # held back until it is known not to be the last
             for frame in frames:
                 rate = frame.sample_rate
                 if origin_s is not None:
                     at, origin_s = to_frames(frame.time - origin_s, rate), None
                 for converted in to_float.resample(frame):
-                    block = converted.to_ndarray().reshape(converted.samples, -1)
-                    yield at, block, rate
+                    if len(block):
+                        yield at, block, rate
                     at += len(block)
-            promised_s = _promised_s(container, stream)
-            if at / rate < promised_s - _PADDING_S:
-                raise BadAudio(f"is truncated: {at / rate:.2f} s of {promised_s:.2f} s can be read")
+                    block = converted.to_ndarray().reshape(converted.samples, -1)
+            held_s, promised_s = (at + len(block)) / rate, _promised_s(container, stream)
+            if held_s < promised_s - _PADDING_S:
+                raise BadAudio(f"is truncated: {held_s:.2f} s of {promised_s:.2f} s can be read")
+            if "mov" in container.format.name and at / rate < promised_s:
+                block = block[: to_frames(promised_s, rate) - at]  # AAC pads its last frame
+            yield at, block, rate
     except (av.FFmpegError, ValueError):
         raise BadAudio("cannot be decoded: it is damaged, truncated or not audio") from None
 

@@ -13,6 +13,7 @@ HEAD_BYTES = 4096
 _UNKNOWN_SIZES = {0, 0x7FFF_FFFF, 0xFFFF_FFFF, 0x8000_0000}
 _SOX_UNKNOWN = range(0x7FFF_E000, 0x7FFF_F001)
 _LARGEST_OGG_PAGE = 65_307
+_EXTENSIBLE = 0xFFFE
 _FIXED_WIDTH = {1, 3, 6, 7}  # PCM, float, A-law, mu-law
 
 
@@ -51,11 +52,13 @@ def read_header(head: bytes, size: int) -> AudioInfo | None:
 def _wav(head: bytes, size: int) -> AudioInfo | None:
     at = 12
     coding = channels = rate = width = bits = 0
-    while at + 32 <= HEAD_BYTES:
+    while at + 40 <= HEAD_BYTES:
         name, length = struct.unpack_from("<4sI", head, at)
         at += 8
         if name == b"fmt ":
             coding, channels, rate, _, width, bits = struct.unpack_from("<HHIIHH", head, at)
+            if coding == _EXTENSIBLE:
+                (coding,) = struct.unpack_from("<H", head, at + 24)
         elif name == b"ds64":  # RF64 keeps the real size here
             _check_size(struct.unpack_from("<Q", head, at + 8)[0], size - at)
         elif name == b"data":

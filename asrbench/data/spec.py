@@ -39,6 +39,7 @@ class DatasetSpec(BaseModel):
     snr_db: list[Annotated[float, Field(ge=-30, le=100, strict=True)]] = Field(
         [], description="Add a noisy copy of each clip at each of these ratios"
     )
+    keep_clean: bool = Field(True, description="Keep the originals beside their noisy copies")
     allow_commands: bool = Field(False, description="Run the shell commands in the manifest")
 
     @field_validator("snr_db")

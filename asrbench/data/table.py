@@ -38,7 +38,7 @@ class Table:
                 hint = f". Put quotes around a cell that holds {self.delimiter!r}"
                 complain(
                     f"{self.path}:{line}: {len(cells)} cells where the header has {width}"
-                    + (hint if len(cells) > width else "")
+                    + (hint if len(cells) > width and self.delimiter in ",;" else "")
                 )
             else:
                 yield line, {name: cell for name, cell in zip(header, cells, strict=False) if name}

@@ -34,7 +34,7 @@ def raw_lines(path: Path) -> Iterator[str]:
                         f"{path}:{number}: a line may have at most {MAX_LINE_CHARS:,} characters"
                     )
                 if "\0" in line:
-                    raise InputError(not_utf8)
+                    raise InputError(f"{not_utf8}. Line {number} holds a NUL, as UTF-16 does")
                 yield line
     except UnicodeDecodeError:
         raise InputError(not_utf8) from None

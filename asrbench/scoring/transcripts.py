@@ -63,7 +63,15 @@ def _entries(path: Path, format: str | None, hypotheses: bool, complain: Complai
         delimiter = next((c for _, text in numbered for c in text if c in ",;"), ",")
         records = Table(path, delimiter, ["id", "text"], 0).records(complain)
         return _from_records(path, records, usual, hypotheses, complain)
+    if format == "tsv" and _text_comes_first([text for _, text in numbered[:1000]]):
+        raise InputError(f"{path}: which column is the id? Add a header that names id and text")
     return _from_lines(path, numbered, format, complain)
+
+
+def _text_comes_first(texts: list[str]) -> bool:
+    pairs = [cells for text in texts if len(cells := text.strip().split("\t")) == 2]
+    spaced = [sum(" " in cell.strip() for cell in column) for column in zip(*pairs, strict=True)]
+    return bool(pairs) and spaced[1] == 0 and 2 * spaced[0] > len(pairs)
 
 
 def _is_json(path: Path) -> bool:

@@ -28,6 +28,7 @@ KINDS = {
         for subtype in ("PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ULAW", "ALAW")
     },
     "adpcm.wav": native(subtype="IMA_ADPCM"),
+    "gsm.wav": native(subtype="GSM610"),
     "extensible.wav": native(format="WAVEX"),
     "rf64.wav": native(format="RF64"),
     "a.flac": native(),
@@ -92,6 +93,20 @@ def test_one_second_lasts_one_second(tmp_path, rate):
     assert np.abs(np.fft.rfft(samples)).argmax() == 440
 
 
+@pytest.mark.parametrize("rate", [8000, 44_100])
+@pytest.mark.parametrize(("name", "codec"), [("a.m4a", "aac"), ("a.mp3", "libmp3lame")])
+def test_an_encoders_padding_is_not_audio(tmp_path, name, codec, rate):
+    (clip,) = load(encode(tmp_path / name, tone(1, rate), rate, codec)).clips
+    assert (clip.duration_s, len(decode(clip.source)[0])) == (1.0, rate)
+
+
+def test_an_ogg_recording_that_was_never_closed_is_whole(tmp_path):
+    path = KINDS["a.opus"](tmp_path / "a.opus", sweep(4, RATE))
+    path.write_bytes(path.read_bytes().rpartition(b"OggS")[0])
+    (clip,) = load(path, verify=True).clips
+    assert len(decode(clip.source)[0]) / RATE == clip.duration_s > 2
+
+
 @pytest.mark.parametrize("name", ["PCM_16.wav", "a.flac", "a.m4a"])
 def test_stereo_is_averaged_across_channels_or_picked(tmp_path, name):
     left, right = tone(1, RATE, 300), tone(1, RATE, 700)
@@ -151,6 +166,7 @@ def test_noisy_copies_have_their_ratio_and_follow_the_seed(tmp_path):
         ("a~snr20", "20 dB"),
         ("a~snr0", "0 dB"),
     ]
+    assert load(path, snr_db=[20, 0], keep_clean=False).clips == noisy
     assert materialise(clean.source, tmp_path / "unused") is clean.source
 
     def noise(clip, scratch):

@@ -28,7 +28,8 @@ def random_texts(count):
 
 
 def whole(text):
-    return " ".join(english.library()(" ".join(text.split())).split())
+    tidy = " ".join(unicodedata.normalize("NFC", text).split())
+    return " ".join(english.library()(tidy).split())
 
 
 @pytest.mark.parametrize("pool", [False, True])

@@ -104,6 +104,7 @@ def test_lines_without_ids_are_paired_only_on_request(tmp_path):
         ("h.tsv", "x1\ta\n", "none of its ids"),
         ("h.tsv", "u1\t0.9\ta\n", "3 columns"),
         ("h.tsv", "u1\ta\nu2 lost its tab\n", "h.tsv:2: expected an id, a tab"),
+        ("h.tsv", "a b\tu1\n", "which column is the id"),
         ("h.trn", "a (u1)\nb\n", "h.trn:2: no id"),
         ("h.jsonl", '{"id": "u1", "output": "a"}', "no text. The fields are: id, output"),
     ],
