@@ -85,7 +85,7 @@ def gate_trial(part: Part, seed: int, manifest: Path, checkpoint: str) -> dict:
         "verdict": VERDICTS[done.returncode],
         "seconds": round(seconds, 1),
         "blocks": result["blocks"],
-        "percent": [round(check["change"], 1) for check in result["checks"]],
+        "percent": [round(check["change"], 1) for check in result["checks"] if check["blocks"]],
     }
 
 
