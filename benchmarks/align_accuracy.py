@@ -66,9 +66,7 @@ def measure(label: str, corpus: list[Clip], timed: list[Clip], jobs: int) -> boo
     print(f"  with unknown words: {np.compress(unknown, aligned).sum()} of {sum(unknown)}")
     print(f"  failed: {', '.join(clip.id for clip, failure in outcomes if failure) or 'none'}")
     print(f"  wrong transcripts refused: {sum(refused)} of {len(refused)}")
-    print(
-        f"  {len(late_ms)} word ends: {median:.0f} ms off (median); target {TARGET_MS} ms: {verdicts[1]}"
-    )
+    print(f"  {len(late_ms)} ends: median {median:.0f} ms off; target {TARGET_MS}: {verdicts[1]}")
     print(f"  p90 {p90:.0f} ms; signed median {np.median(late_ms):+.0f} ms")
     return "MISSED" not in verdicts
 

@@ -5,13 +5,18 @@
 # The limits suit a few minutes on two cores. Raise them to settle small differences.
 name: beam-sweep
 datasets:
-  - {name: clean, path: ../data/LibriSpeech/test-clean, limit: 16}
-  - {name: other, path: ../data/LibriSpeech/test-other, limit: 16}
-  # The same clips as `clean`, under white noise.
-  - {name: noisy, path: ../data/LibriSpeech/test-clean, limit: 16, snr_db: [5], keep_clean: false}
-  - {name: german, path: ../data/fleurs, include: "*-de-*", language: de, limit: 6}
-  - {name: spanish, path: ../data/fleurs, include: "*-es-*", language: es, limit: 6}
-  - {name: french, path: ../data/fleurs, include: "*-fr-*", language: fr, limit: 6}
+  # 30 s is one Whisper window; past it, long-form decoding would blur the beam's effect.
+  - {name: clean, path: ../data/LibriSpeech/test-clean, max_duration_s: 30, limit: 21}
+  - {name: other, path: ../data/LibriSpeech/test-other, max_duration_s: 30, limit: 21}
+  - name: noisy   # the clips of `clean`, under white noise
+    path: ../data/LibriSpeech/test-clean
+    max_duration_s: 30
+    limit: 21
+    snr_db: [5]
+    keep_clean: false
+  - {name: german, path: ../data/fleurs, include: "*-de-*", language: de, max_duration_s: 30, limit: 6}
+  - {name: spanish, path: ../data/fleurs, include: "*-es-*", language: es, max_duration_s: 30, limit: 6}
+  - {name: french, path: ../data/fleurs, include: "*-fr-*", language: fr, max_duration_s: 30, limit: 6}
 systems:
   - {name: whisper-tiny, adapter: whisper, options: {model: openai/whisper-tiny}}
 measure:

@@ -97,14 +97,18 @@ def _distinct_rows(reading: Reading) -> list[Row]:
 def _measured_sample(
     rows: list[Row], reading: Reading, bands: Sequence[float], seed: int, verify: bool
 ) -> list[Row]:
-    limit = reading.spec.limit
-    if limit is not None and limit < len(rows):
+    limit, longest = reading.spec.limit, reading.spec.max_duration_s
+    if longest is not None or (limit is not None and limit < len(rows)):
         # Running every command of a large corpus to keep a few clips would take hours.
         if all(row.source.command and (row.source.duration_s or row.stated_s) for row in rows):
             for row in rows:
                 row.duration_s = row.source.duration_s or row.stated_s or 0.0
         else:
             rows = inspect(rows, reading, verify=False)
+        if longest is not None and rows:
+            rows = [row for row in rows if row.duration_s <= longest]
+            if not rows:
+                reading.complain(f"dataset {reading.spec.name}: every clip is over {longest:g} s")
         rows = sample(rows, limit, bands, seed)
     return inspect(rows, reading, verify=verify)
 

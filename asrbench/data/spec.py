@@ -30,6 +30,7 @@ class DatasetSpec(BaseModel):
     format: Format | None = None
     language: Text | None = None
     limit: int | None = Field(None, gt=0, strict=True)
+    max_duration_s: float | None = Field(None, gt=0, description="Leave out longer clips")
     include: Text | None = Field(None, description="Keep the clips whose id matches this pattern")
     where: dict[str, str | list[str]] = Field({}, description="Keep the clips with these values")
     channel: int | None = Field(None, ge=0, strict=True, description="From 0; default: downmix")

@@ -127,6 +127,8 @@ def test_limit_is_a_seeded_sample_over_the_bands(tmp_path, manifest):
     bands = Counter(band_of(length, (3, 10, 30)) for length in chosen(rows).values())
     assert bands == {0: 3, 1: 3, 2: 3, 3: 1}
     assert chosen(rows) == chosen(rows[::-1]) != chosen(rows, seed=1)
+    assert len(load(manifest(*rows), max_duration_s=5).clips) == 60
+    assert "every clip is over 0.5 s" in problems(manifest(*rows), max_duration_s=0.5)[0]
 
 
 def test_include_and_where_pick_clips_and_catch_typos(manifest):
