@@ -60,7 +60,7 @@ def test_the_page_opens_offline_without_errors_and_fits(folder, browser, width):
     for key in ("offline-1", "live-1", "rtf", "stages", "batch", "streaming", "iterations"):
         assert page.locator(f"#{key} figure svg").first.is_visible()
         assert page.locator(f"#{key} .guide").first.inner_text()
-    assert "CANNOT KEEP UP" in page.locator("#streaming .alert").first.inner_text()
+    assert "CANNOT KEEP UP" in page.locator("#streaming td .alert").first.inner_text()
     for link in page.locator("a").all():
         assert page.locator(link.get_attribute("href")).count() == 1
     assert not page.locator("#rtf td.six").first.is_visible()
