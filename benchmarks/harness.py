@@ -57,19 +57,18 @@ def known() -> bool:
         "first token": (stream.first_token_ms.median, 40),
         "first call": (1000 * report.systems[0].first_call_s, 600),
     }
-    return all(
-        [
-            show(f"known delay: {name}", f"{got:.2f} ms for {true}", abs(got / true - 1) < 0.02)
-            for name, (got, true) in found.items()
-        ]
-    )
+    met = True
+    for name, (got, true) in found.items():
+        met &= show(f"known delay: {name}", f"{got:.2f} ms for {true}", abs(got / true - 1) < 0.02)
+    return met
 
 
 def overhead() -> bool:
     calls = run([system("Empty"), system("Marks")], {"rtf": {"repeats": 5}}, DEMO).calls
     micros = calls.groupby("system")["seconds"].median() * 1e6
     labels = {"Empty": "overhead: no marks", "Marks": "overhead: four marks"}
-    return all([show(labels[name], f"{us:.1f} us", us < 20) for name, us in micros.items()])
+    met = [show(labels[name], f"{us:.1f} us", us < 20) for name, us in micros.items()]
+    return all(met)
 
 
 def direct() -> bool:
@@ -117,4 +116,5 @@ def measure(systems: list[dict], repeats: int, beams: tuple = (1,), turn: int = 
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (known, overhead, direct, neighbour)}
-    sys.exit(not all([parts[name]() for name in sys.argv[1:] or parts]))
+    outcomes = [parts[name]() for name in sys.argv[1:] or parts]
+    sys.exit(not all(outcomes))

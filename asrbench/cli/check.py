@@ -11,6 +11,7 @@ from asrbench.errors import Exit
 
 if TYPE_CHECKING:
     from asrbench.data.dataset import Dataset
+    from asrbench.measure.uploads import Upload
     from asrbench.runner.job import Job
 
 BAR_WIDTH = 30
@@ -31,13 +32,7 @@ def check(
         _describe(dataset, job.suite.band_edges)
     remote = list(uploads(job))
     for upload in remote:
-        cost = "" if upload.cost is None else f", costing about {upload.cost:.3g}"
-        print(
-            f"{upload.system}: sends {upload.audio_s / 60:.1f} min of audio to {upload.host} "
-            f"(warm-up and repeats included){cost}"
-        )
-        if upload.missing_key:
-            print(f"  warning: set {upload.missing_key} before the run")
+        _announce(upload)
     if probe:
         _probe(job, [name for name in job.launches if name not in {u.system for u in remote}])
     print(f"{suite} is valid.")
@@ -65,12 +60,24 @@ def _describe(dataset: Dataset, edges: list[float]) -> None:
         print(f"  warning: {warning}")
 
 
+def _announce(upload: Upload) -> None:
+    cost = "" if upload.cost is None else f", costing about {upload.cost:.3g}"
+    print(
+        f"{upload.system}: sends {upload.audio_s / 60:.1f} min of audio to {upload.host} "
+        f"(warm-up and repeats included){cost}"
+    )
+    if upload.missing_key:
+        print(f"  warning: set {upload.missing_key} before the run")
+
+
 def _probe(job: Job, names: list[str]) -> None:
-    from asrbench.measure.estimate import estimates
+    from asrbench.measure.estimate import Estimate, estimates
 
     total, failed = 0.0, False
     for estimate in estimates(job, names):
-        if estimate.seconds is None:
+        if not isinstance(estimate, Estimate):
+            _announce(estimate)
+        elif estimate.seconds is None:
             failed = True
             print(f"{estimate.system}: failed: {estimate.problem}")
         else:
@@ -79,7 +86,9 @@ def _probe(job: Job, names: list[str]) -> None:
             print(f"{estimate.system}: {load}, and needs about {_span(estimate.seconds)}")
     if failed:
         raise typer.Exit(Exit.INCOMPLETE)
-    print(f"The local systems need about {_span(total)} in all.")
+    extra = any(m.load or m.throughput for m in map(job.suite.measures, job.suite.systems))
+    apart = ", apart from `load` and `throughput`" if extra else ""
+    print(f"The local systems need about {_span(total)} in all{apart}.")
 
 
 def _span(seconds: float) -> str:

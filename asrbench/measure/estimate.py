@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from asrbench.measure.streaming import BOUNDED_SAMPLE_S
+from asrbench.measure.uploads import Upload, upload
 from asrbench.measure.workload import Workload, workload
 from asrbench.results.records import Call, Loaded
 from asrbench.runner.bench import Bench
@@ -29,7 +30,7 @@ class Estimate:
     problem: str | None = None
 
 
-def estimates(job: Job, names: list[str]) -> Iterator[Estimate]:
+def estimates(job: Job, names: list[str]) -> Iterator[Estimate | Upload]:
     """Load these systems one at a time. One that turns out to be remote gets no audio."""
     log = new_log(job)
     for name in names:
@@ -38,7 +39,10 @@ def estimates(job: Job, names: list[str]) -> Iterator[Estimate]:
             engine = bench.pool.engines.get(name)
             if engine is None:
                 yield Estimate(name, problem=log.failures[-1].message)
-            elif not engine.abilities.remote:
+            elif engine.abilities.remote:
+                host = engine.settings.get("server", "a host that its adapter does not name")
+                yield upload(job, job.launches[name].system, engine.abilities, host)
+            else:
                 work = workload(job, job.launches[name].system, engine.abilities)
                 load_s = log.all(Loaded)[-1].seconds
                 try:

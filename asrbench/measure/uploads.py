@@ -3,12 +3,14 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 
 from asrbench.adapters.discovery import built_in
 from asrbench.results.records import Abilities
 from asrbench.runner.job import Job
+from asrbench.suite.model import System
 
 
 @dataclass(frozen=True)
@@ -26,23 +28,26 @@ def uploads(job: Job) -> Iterator[Upload]:
     """One for each built-in remote system. A plugin is not imported, so it is not known."""
     for system in job.suite.systems:
         kind = built_in(system.adapter, job.base_dir) if not system.python else None
-        if kind is None or not kind.remote:
-            continue
-        # Imported late: they bring in what a check of local systems has no use for.
-        from asrbench.adapters.remote.base import Remote
-        from asrbench.measure import load, throughput
-        from asrbench.measure.workload import workload
+        if kind and kind.remote:
+            adapter: Any = kind(system.options)
+            abilities = msgspec.convert(adapter.abilities(), Abilities)
+            yield upload(job, system, abilities, adapter.endpoint.address, adapter.key_variable)
 
-        adapter = kind(system.options)
-        assert isinstance(adapter, Remote)
-        abilities = msgspec.convert(adapter.abilities(), Abilities)
-        audio_s = workload(job, system, abilities).audio_s
-        audio_s += sum(m.audio_sent_s(job, system, abilities) for m in (load, throughput))
-        price, key = system.price and system.price.per_audio_hour, adapter.key_variable
-        yield Upload(
-            system=system.name,
-            host=adapter.endpoint.address,
-            audio_s=audio_s,
-            cost=price * audio_s / 3600 if price else None,
-            missing_key=key if key and not os.environ.get(key) else None,
-        )
+
+def upload(
+    job: Job, system: System, abilities: Abilities, host: str, key: str | None = None
+) -> Upload:
+    # Imported late: they bring in what a check of local systems has no use for.
+    from asrbench.measure import load, throughput
+    from asrbench.measure.workload import workload
+
+    audio_s = workload(job, system, abilities).audio_s
+    audio_s += sum(sweep.audio_sent_s(job, system, abilities) for sweep in (load, throughput))
+    price = system.price and system.price.per_audio_hour
+    return Upload(
+        system=system.name,
+        host=host,
+        audio_s=audio_s,
+        cost=price * audio_s / 3600 if price else None,
+        missing_key=key if key and not os.environ.get(key) else None,
+    )

@@ -95,7 +95,7 @@ def test_real_speech_through_the_whole_harness(world, real_data):
         {
             "name": "clean",
             "path": str(real_data / "LibriSpeech/test-clean"),
-            "include": "5683-32865-000[0-3]",
+            "include": "5683-32865-001*",
         }
     ]
     systems = [(name, {"adapter": name}) for name in ("pocketsphinx", "whisper", "ctc")]

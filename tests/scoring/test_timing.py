@@ -1,7 +1,6 @@
-from os.path import commonprefix
-
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rapidfuzz.distance import Prefix
 
 from asrbench import Word
 from asrbench.results.records import Emission
@@ -12,7 +11,7 @@ def follow(*texts, finals=()):
     """Text k is shown at time k + 1."""
     changes = []
     for k, (old, new) in enumerate(zip(["", *texts], texts, strict=False)):
-        keep = len(commonprefix([old, new]))
+        keep = Prefix.similarity(old, new)
         changes.append(Emission(k + 1, keep, new[keep:], k, k in finals))
     return timeline(changes)
 
