@@ -7,7 +7,6 @@ import numpy as np
 from asrbench.results.records import Engine, Host
 from asrbench.results.rows import NOT_APPLICABLE, UNDISCLOSED, Conditions, Durations
 from asrbench.results.samples import Samples
-from asrbench.scoring.normalize import resolve
 from asrbench.stages import ADAPTER_STAGES
 from asrbench.suite.model import System
 
@@ -26,7 +25,7 @@ def conditions(
 ) -> Conditions:
     suite, engine = samples.suite, samples.engines.get(system.name)
     references = [samples.references[key] for key in set(clips)]
-    languages = {reference.language for reference in references} or {suite.language}
+    normalizers = {samples.normalizers[r.dataset, r.language] for r in references}
     beam_size = beam_size or system.beam_size
     settings = samples.settings.get((system.name, beam_size, chunk_ms), {})
     dtype = settings.get("dtype") or (engine and engine.settings.get("dtype"))
@@ -43,7 +42,7 @@ def conditions(
         warmup=_warmup(suite.warmup),
         stages=list(ADAPTER_STAGES if chunk_ms else suite.stages),
         dtype=str(dtype) if dtype else None,
-        normalizer="+".join(sorted({resolve(samples.normalizer, tag) for tag in languages})),
+        normalizer="+".join(sorted(normalizers or set(samples.normalizers.values()))),
         decoding=settings,
     )
 

@@ -10,8 +10,9 @@ import pandas as pd
 from asrbench.data.bands import band_of, bands
 from asrbench.results.log import SampleLog
 from asrbench.results.records import Call, Engine, Reference, Settings, Stream
+from asrbench.scoring.choice import normalizers
 from asrbench.scoring.errors import COLUMNS, count_errors
-from asrbench.scoring.normalize import normalize, resolve
+from asrbench.scoring.normalize import normalize
 from asrbench.suite.model import Suite
 
 #: What makes one transcript of a clip different from another.
@@ -23,10 +24,10 @@ class Samples:
         self.log = log
         self.suite = Suite.model_validate(log.run.suite)
         self.normalizer = normalizer or self.suite.normalizer
-        resolve(self.normalizer, self.suite.language)
         self.band_edges = self.suite.band_edges
         self.bands = bands(self.band_edges)
         self.references = {reference.key: reference for reference in log.all(Reference)}
+        self.normalizers = normalizers(self.normalizer, self.references.values())
         self.engines = {engine.system: engine for engine in log.all(Engine)}
         self.settings = {(s.system, s.beam_size, s.chunk_ms): s.values for s in log.all(Settings)}
         self.timed_calls = [call for call in log.all(Call) if call.role == "timed"]
@@ -46,7 +47,7 @@ class Samples:
             },
             index=pd.Index(list(self.references), dtype=object),
         )
-        clips["ref"] = self._normalized([r.text for r in references], clips["language"])
+        clips["ref"] = self._normalized([r.text for r in references], clips)
         return clips
 
     @cached_property
@@ -97,7 +98,7 @@ class Samples:
             dtype=object,
         ).astype({"beam_size": int, "batch_size": int, "chunk_ms": "Int64", "varies": bool})
         frame = frame.join(self.clips, on="clip")
-        frame["hyp"] = self._normalized(frame["text"].tolist(), frame["language"])
+        frame["hyp"] = self._normalized(frame["text"].tolist(), frame)
         scored = frame[frame["ref"].notna()]
         counts = count_errors(scored["ref"].tolist(), scored["hyp"].tolist()).set_axis(scored.index)
         frame[COLUMNS] = counts.reindex(frame.index, fill_value=0)
@@ -117,12 +118,14 @@ class Samples:
     def _transcript_groups(self) -> dict[Any, Any]:
         return self.transcripts.groupby(CONFIGURATION[:3]).indices
 
-    def _normalized(self, texts: list[str | None], languages: pd.Series) -> np.ndarray:
-        by_language = defaultdict(list)
-        for index, language in enumerate(languages.tolist()):
+    def _normalized(self, texts: list[str | None], clips: pd.DataFrame) -> np.ndarray:
+        parts = defaultdict(list)
+        places = zip(clips["dataset"].tolist(), clips["language"].tolist(), strict=True)
+        for index, part in enumerate(places):
             if texts[index] is not None:
-                by_language[language].append(index)
+                parts[part].append(index)
         result = np.full(len(texts), None, dtype=object)
-        for language, rows in by_language.items():
-            result[rows] = normalize([texts[row] or "" for row in rows], self.normalizer, language)
+        for part, rows in parts.items():
+            raw = [texts[row] or "" for row in rows]
+            result[rows] = normalize(raw, self.normalizers[part], language=part[1])
         return result

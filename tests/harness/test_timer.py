@@ -191,3 +191,10 @@ def test_a_leak_shows_as_drift_within_each_worker(world):
     drift = world.run(systems, ["rtf"]).report.drift
     assert ("0.03", "worker") in [(row.system, row.over) for row in drift]
     assert "0" not in [row.system for row in drift]
+
+
+def test_hindi_with_no_stated_language_keeps_its_words_whole(world):
+    world.clips([0.1], text=["मुझे हिंदी बोलना पसंद"])
+    world.adapters()
+    (row,) = world.run(["Right"], ["accuracy"]).report.accuracy
+    assert (row.words, row.conditions.normalizer) == (4, "basic")
