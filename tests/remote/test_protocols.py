@@ -5,6 +5,7 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from websockets.sync.server import serve
 
 from asrbench.adapters.base import Decoding
 from asrbench.adapters.remote import assemblyai, openai_realtime
@@ -190,19 +191,13 @@ def test_realtime_orders_items_as_spoken():
 
 
 class Trickle:
-    """A socket that hands over its bytes in pieces of the given size."""
+    """A connection that hands over its bytes in pieces of the given size."""
 
     def __init__(self, data, size):
         self.pieces = iter([data[i : i + size] for i in range(0, len(data), size)])
 
-    def dup(self):
-        return self
-
-    def settimeout(self, seconds):
-        pass
-
-    def recv(self, limit):
-        return next(self.pieces, b"")
+    def read(self, timeout_s):
+        return next(self.pieces)
 
 
 @given(st.text(), st.binary(), st.integers(1, 50))
@@ -217,3 +212,16 @@ def test_wyoming_events_survive_any_split(text, payload, size):
     }
     link = EventLink(Trickle((json.dumps(header).encode() + b"\n" + data + payload) * 2, size))
     assert link.receive(1) == link.receive(1) == ("t", {"n": 1, "text": text}, payload)
+
+
+def test_a_ping_is_answered_and_fragments_are_joined():
+    server = server_for("vosk")
+
+    def converse(connection):
+        for message in connection:
+            if "eof" in str(message) and connection.ping().wait(10):
+                connection.send(['{"text": ', '"in pieces"}'])
+
+    server._websockets = serve(converse, sock=server.socket)
+    with connected("vosk", server) as (adapter, _):
+        assert adapter.stream(iter(()), lambda *a, **k: None, Decoding()).text == "in pieces"

@@ -59,6 +59,6 @@ def test_a_late_service_reads_as_late_as_it_is(tmp_path):
 @pytest.mark.parametrize("name", ["vendors.yaml", "servers.yaml"])
 def test_the_shipped_suites_have_valid_options(name):
     remote = [system for system in read_suite(SUITES / name).systems if system.adapter in SERVICES]
-    hosts = {SERVICES[system.adapter][0].destination(system.options) for system in remote}
+    hosts = {SERVICES[system.adapter][0](system.options).endpoint.address for system in remote}
     assert hosts
     assert all(host.startswith("127.0.0.1:") == (name == "servers.yaml") for host in hosts)

@@ -108,7 +108,6 @@ def test_url_credentials_are_sent_and_never_shown():
     with connected("openai", server, base_url=url, api_key_env=None) as (adapter, _):
         assert call(adapter, "file", "alpha").text == "alpha"
     assert adapter.describe(Decoding())["server"] == f"127.0.0.1:{server.port}"
-    assert OpenAI.destination(adapter.options) == f"127.0.0.1:{server.port}"
     assert redact(f"p@ss word, {server.authorization}") == "***, Basic ***"
 
 

@@ -93,7 +93,7 @@ class _Session(Session):
         self.link.send(frame)
         self._sent += size
 
-    def read(self, message: str | bytes) -> Update | None:
+    def read(self, message: bytes) -> Update | None:
         answer = parse(message)
         if answer.get("error") or answer["type"] == "Error":
             raise server_error(message)

@@ -1,7 +1,7 @@
 """What every remote adapter shares: its options, its key and its connections."""
 
 import socket
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from http.client import HTTPException
 from typing import Any, ClassVar
@@ -54,11 +54,6 @@ class Remote(Adapter):
     #: What stands before the key in the Authorization header.
     key_prefix: ClassVar[str] = "Bearer "
 
-    @classmethod
-    def destination(cls, options: Mapping[str, Any]) -> str:
-        """Return the host and port that will receive the audio."""
-        return cls(options).endpoint.address
-
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.endpoint = Endpoint(self.settings.base_url or self.default_url)
@@ -85,6 +80,13 @@ class Remote(Adapter):
         sock = self.endpoint.dial(min(self.settings.timeout_s, _CONNECT_TIMEOUT_S), self.proxy)
         sock.settimeout(self.settings.timeout_s)
         self._peer = None if self.proxy else sock.getpeername()[:2]
+        return sock
+
+    def connect_socket(self) -> socket.socket:
+        """Return a connection that is ready for the protocol's first byte."""
+        sock = self.dial()
+        if self.endpoint.secure:
+            return tls_context().wrap_socket(sock, server_hostname=self.endpoint.host)
         return sock
 
     def ping(self) -> None:

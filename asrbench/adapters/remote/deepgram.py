@@ -71,7 +71,7 @@ class _Session(Session):
     def send_end(self) -> None:
         self.link.send('{"type":"CloseStream"}')
 
-    def read(self, message: str | bytes) -> Update | None:
+    def read(self, message: bytes) -> Update | None:
         answer = parse(message)
         match answer["type"]:
             case "Results":

@@ -9,6 +9,7 @@ from asrbench.adapters.base import Audio, Decoding, Emit
 from asrbench.adapters.remote.answers import reading
 from asrbench.adapters.remote.base import Remote
 from asrbench.adapters.remote.session import Closed, Link, Session
+from asrbench.errors import AsrbenchError, Retry
 from asrbench.transcript import Transcript
 
 LIVE_NOTE = (
@@ -23,7 +24,6 @@ WORD_DELAY_NOTE = (
 class Live(Remote):
     notes: Sequence[str] = (LIVE_NOTE,)
     _session: Session | None = None
-    _closer: Thread | None = None
 
     def connect(self, decoding: Decoding) -> Link:
         raise NotImplementedError
@@ -42,15 +42,11 @@ class Live(Remote):
             with self.network():
                 _Exchange(session, emit, self.settings.timeout_s).run(chunks)
         finally:
-            # The closing handshake takes a round trip that nobody who reads the text waits for.
-            self._closer = Thread(target=session.link.close, daemon=True)
-            self._closer.start()
+            session.link.close()
         return Transcript(session.text(), session.words() if self.word_times else None)
 
     def close(self) -> None:
         self._discard_prepared()
-        if self._closer:
-            self._closer.join()
         super().close()
 
     def _open(self, decoding: Decoding) -> Session:
@@ -66,7 +62,7 @@ class Live(Remote):
     def _discard_prepared(self) -> None:
         if session := self._session:
             self._session = None
-            with suppress(Closed, OSError):
+            with suppress(AsrbenchError, OSError):
                 session.send_end()  # A session that is left open can be billed.
             session.link.close()
 
@@ -116,7 +112,7 @@ class _Exchange:
     def _send(self, chunks: Iterator[Audio]) -> None:
         session = self.session
         # If the connection breaks, the receiver learns why, or that the answer was complete.
-        with suppress(Closed):
+        with suppress(Closed, Retry):
             for chunk in chunks:
                 if self.error:
                     return

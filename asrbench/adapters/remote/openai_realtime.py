@@ -86,7 +86,7 @@ class _Session(Session):
             # order, so once this one is, every commit has been.
             self.link.send('{"type":"input_audio_buffer.clear"}')
 
-    def read(self, message: str | bytes) -> Update | None:
+    def read(self, message: bytes) -> Update | None:
         event = parse(message)
         update = None
         match event["type"].removeprefix(_RESULT):

@@ -48,8 +48,8 @@ class _Session(Session):
     def send_end(self) -> None:
         self.link.send("Done")
 
-    def read(self, message: str | bytes) -> Update | None:
-        if message == "Done!":
+    def read(self, message: bytes) -> Update | None:
+        if message == b"Done!":
             self.done = self.ending
             return None
         answer = parse(message)

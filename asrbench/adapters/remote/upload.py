@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from asrbench.adapters.base import Audio, Decoding
 from asrbench.adapters.remote.answers import parse, reading, refusal
 from asrbench.adapters.remote.base import Remote
-from asrbench.adapters.remote.endpoint import tls_context
 from asrbench.transcript import Transcript
 
 UPLOAD_NOTE = (
@@ -53,10 +52,7 @@ class Upload(Remote):
         connection.default_port = 443 if self.endpoint.secure else 80
         connection.auto_open = False
         with self.network():
-            sock = self.dial()
-            if self.endpoint.secure:
-                sock = tls_context().wrap_socket(sock, server_hostname=self.endpoint.host)
-        connection.sock = sock
+            connection.sock = self.connect_socket()
         return connection
 
     def _post(self, request: Request) -> Transcript:

@@ -44,7 +44,7 @@ class _Session(Session):
     def send_end(self) -> None:
         self.link.send('{"eof" : 1}')  # The server compares the text, spaces and all.
 
-    def read(self, message: str | bytes) -> Update:
+    def read(self, message: bytes) -> Update:
         answer = parse(message)
         is_last = not self._unanswered
         if is_last and not self.ending:

@@ -1,20 +1,17 @@
 """The Wyoming protocol of Home Assistant's voice services, over TCP."""
 
 import json
-import socket
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from asrbench.adapters.base import Audio, Decoding
 from asrbench.adapters.pcm import pcm16
 from asrbench.adapters.remote.answers import ServiceError, excerpt, parse, reading, text_of
 from asrbench.adapters.remote.base import RemoteOptions
+from asrbench.adapters.remote.duplex import Duplex
 from asrbench.adapters.remote.live import WORD_DELAY_NOTE, LiveServer
-from asrbench.adapters.remote.session import Closed, Link, Session, Update
+from asrbench.adapters.remote.session import Link, Session, Update
 from asrbench.data.languages import primary_language
 from asrbench.transcript import Transcript
-
-_DROPPED = "the connection dropped before the transcript was complete"
 
 
 class Wyoming(LiveServer):
@@ -28,7 +25,7 @@ class Wyoming(LiveServer):
     notes = (*LiveServer.notes, WORD_DELAY_NOTE)
 
     def connect(self, decoding: Decoding) -> Link:
-        return EventLink(self.dial())
+        return EventLink(Duplex(self.connect_socket(), self.settings.timeout_s))
 
     def begin(self, link: Link, decoding: Decoding) -> Session:
         request = {"language": primary_language(decoding.language), "name": self.settings.model}
@@ -47,9 +44,8 @@ class Event(NamedTuple):
 class EventLink:
     """An event is a line of JSON, then `data_length` bytes of JSON, then the payload."""
 
-    def __init__(self, sock: socket.socket) -> None:
-        self._writer = sock
-        self._reader = sock.dup()  # So that it can have a timeout of its own.
+    def __init__(self, duplex: Duplex) -> None:
+        self._duplex = duplex
         self._buffer = bytearray()
 
     def send(self, message: Event) -> None:
@@ -57,17 +53,11 @@ class EventLink:
         header = {"type": message.type, "data_length": len(data)}
         if message.payload:
             header["payload_length"] = len(message.payload)
-        try:
-            self._writer.sendall(json.dumps(header).encode() + b"\n" + data + message.payload)
-        except ConnectionError:
-            raise Closed(_DROPPED) from None
+        self._duplex.write(json.dumps(header).encode() + b"\n" + data + message.payload)
 
     def receive(self, timeout_s: float) -> Event:
-        self._reader.settimeout(timeout_s)
         while (event := self._buffered_event()) is None:
-            if not (data := self._reader.recv(65_536)):
-                raise Closed(_DROPPED)
-            self._buffer += data
+            self._buffer += self._duplex.read(timeout_s)
         return event
 
     def _buffered_event(self) -> Event | None:
@@ -88,12 +78,10 @@ class EventLink:
         return event
 
     def abort(self) -> None:
-        with suppress(OSError):
-            self._writer.shutdown(socket.SHUT_RDWR)
+        self._duplex.abort()
 
     def close(self) -> None:
-        self._reader.close()
-        self._writer.close()
+        self._duplex.close()
 
 
 class _Session(Session):
