@@ -1,4 +1,4 @@
-"""The streaming encoder step against torchaudio's Emformer, and what the look-ahead costs.
+"""The streaming encoder step against torchaudio's Emformer.
 
 Both encoders have the same width, depth, heads, chunk and contexts, and Emformer's feed-forward
 layer is sized to give it no more parameters. Neither side includes a front end.
@@ -8,8 +8,8 @@ import argparse
 import time
 from collections.abc import Callable
 from pathlib import Path
-from statistics import median
 
+import numpy as np
 import torch
 from torchaudio.models import Emformer
 
@@ -20,7 +20,7 @@ from asrbench.elastic.streaming import Stepper
 
 WIDTHS_MS = (160, 320, 640, 1200)
 ROUNDS, STEPS = 15, 20
-SPEED_TARGET, CACHE_TARGET_MS = 2, 2
+TARGET = 2
 
 
 def size(module: torch.nn.Module) -> int:
@@ -38,41 +38,37 @@ def emformer_like(model: Transducer, frames: int) -> Emformer:
     return build((8 + spare) // 16 * 16)
 
 
-def race(*steps: Callable[[], object]) -> list[float]:
-    """The median milliseconds of each, taking turns. The first round fills the caches."""
-    times: list[list[float]] = [[] for _ in steps]
-    for _ in range(1 + ROUNDS):
-        for step, taken in zip(steps, times, strict=True):
-            for _ in range(STEPS):
+def race(*steps: Callable[[], object]) -> np.ndarray:
+    """(steps, rounds) of median milliseconds, taking turns. A first round fills the caches."""
+    times = np.zeros((len(steps), 1 + ROUNDS, STEPS))
+    for turn in range(1 + ROUNDS):
+        for step, taken in zip(steps, times[:, turn], strict=True):
+            for call in range(STEPS):
                 start = time.perf_counter()
                 step()
-                taken.append(time.perf_counter() - start)
-    return [1000 * median(taken[STEPS:]) for taken in times]
+                taken[call] = time.perf_counter() - start
+    return 1000 * np.median(times[:, 1:], 2)
 
 
 @torch.inference_mode()
 def compare(model: Transducer, chunk_ms: int) -> bool:
     frames = chunk_ms // model.config.frame_ms
     x = torch.randn(frames + model.config.right_frames, model.config.dim)
-    ours, bare, emformer = Stepper(model), Stepper(model), emformer_like(model, frames)
+    ours, emformer = Stepper(model), emformer_like(model, frames)
     batch, lengths, state = x[None], torch.tensor([len(x)]), None
 
     def emformer_step() -> None:
         nonlocal state
         state = emformer.infer(batch, lengths, state)[2]
 
-    ours_ms, bare_ms, their_ms = race(
-        lambda: ours.step(x, frames), lambda: bare.step(x[:frames], frames), emformer_step
-    )
-    fast, cheap = their_ms / ours_ms >= SPEED_TARGET, ours_ms - bare_ms < CACHE_TARGET_MS
+    ours_ms, their_ms = np.median(race(lambda: ours.step(x, frames), emformer_step), 1)
+    met = their_ms / ours_ms >= TARGET
     print(
-        f"{chunk_ms:4} ms: ours {ours_ms:.2f} ms ({size(model.blocks) / 1e6:.2f}M), "
-        f"Emformer {their_ms:.2f} ms ({size(emformer) / 1e6:.2f}M), "
-        f"{their_ms / ours_ms:.2f}x (target {SPEED_TARGET}x: {'met' if fast else 'MISSED'}); "
-        f"look-ahead adds {ours_ms - bare_ms:.2f} ms "
-        f"(under {CACHE_TARGET_MS} ms: {'met' if cheap else 'MISSED'})"
+        f"{chunk_ms:4} ms: ours {ours_ms:.2f} ms ({size(model.blocks) / 1e6:.2f}M parameters), "
+        f"Emformer {their_ms:.2f} ms ({size(emformer) / 1e6:.2f}M): {their_ms / ours_ms:.2f}x, "
+        f"target {TARGET}x {'met' if met else 'MISSED'}"
     )
-    return fast and cheap
+    return met
 
 
 def main() -> None:

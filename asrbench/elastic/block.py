@@ -6,7 +6,7 @@ the layer is a function of bare tensors and adds each residual inside its matrix
 """
 
 from collections.abc import Mapping
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor, addmm, layer_norm, nn
@@ -17,6 +17,9 @@ from asrbench.elastic.config import ModelConfig
 
 
 class Context(Protocol):
+    #: The arguments of a layer norm that has no weights of its own.
+    norm: tuple[Any, ...]
+
     def attend(self, layer: int, qkv: Tensor) -> Tensor:
         """(frames, 3 * dim) queries, keys and values to (frames, dim)."""
 
@@ -42,20 +45,20 @@ def new_weights(config: ModelConfig) -> nn.ParameterDict:
 def run_block(
     x: Tensor, w: Mapping[str, Tensor], context: Context, layer: int, dropout: float = 0
 ) -> Tensor:
-    dim = x.shape[1:]
+    norm = context.norm
     conformer = "taps" in w
     if conformer:
-        h = silu(addmm(w["before_bias"], layer_norm(x, dim), w["before_in"]))
+        h = silu(addmm(w["before_bias"], layer_norm(x, *norm), w["before_in"]))
         x = addmm(x, drop(h, dropout) if dropout else h, w["before_out"], alpha=0.5)
-    h = context.attend(layer, addmm(w["attention_bias"], layer_norm(x, dim), w["attention_in"]))
+    h = context.attend(layer, addmm(w["attention_bias"], layer_norm(x, *norm), w["attention_in"]))
     x = addmm(x, drop(h, dropout) if dropout else h, w["attention_out"])
     if conformer:
-        h = glu(addmm(w["conv_bias"], layer_norm(x, dim), w["conv_in"]))
-        h = silu(layer_norm(context.convolve(layer, h, w["taps"]), dim))
+        h = glu(addmm(w["conv_bias"], layer_norm(x, *norm), w["conv_in"]))
+        h = silu(layer_norm(context.convolve(layer, h, w["taps"]), *norm))
         x = addmm(x, drop(h, dropout) if dropout else h, w["conv_out"])
-    h = silu(addmm(w["after_bias"], layer_norm(x, dim), w["after_in"]))
+    h = silu(addmm(w["after_bias"], layer_norm(x, *norm), w["after_in"]))
     x = addmm(x, drop(h, dropout) if dropout else h, w["after_out"], alpha=0.5 if conformer else 1)
-    return layer_norm(x, dim, w["gain"], w["shift"])
+    return layer_norm(x, norm[0], w["gain"], w["shift"])
 
 
 def position_bias(query_times: Tensor, key_times: Tensor, heads: int) -> Tensor:

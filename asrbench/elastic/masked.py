@@ -6,6 +6,8 @@ private copies of the input frames that follow it. They go through every layer a
 chunk, no other chunk sees them, and they are dropped at the top.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -30,6 +32,7 @@ class Masked:
     ) -> None:
         self.batch, frames, self.dim = x.shape
         self.heads = config.heads
+        self.norm: tuple[Any, ...] = ((self.dim,),)
         right, device = config.right_frames, x.device
         edges = torch.tensor([0, *chunk_ends(config, frames, chunk_ms)])
         real = torch.arange(frames)

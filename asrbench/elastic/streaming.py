@@ -1,5 +1,7 @@
 """Incremental encoding from the waveform up, in constant time and memory for each chunk."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -20,6 +22,8 @@ class Stepper:
         self.weights = model.block_weights()
         like = model.output.weight
         self.zeros = like.new_zeros(config.kernel // 2, config.dim)
+        # Torch vectorises a layer norm only if it has weights, so these change nothing but speed.
+        self.norm: tuple[Any, ...] = ((config.dim,), like.new_ones(config.dim), self.zeros[0])
         self.attention_cache = [like.new_zeros(0, 3 * config.dim)] * config.layers
         self.conv_cache = [self.zeros] * config.layers
         self.biases: dict[tuple[int, int], Tensor] = {}

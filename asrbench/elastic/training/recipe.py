@@ -3,19 +3,19 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-import yaml
 from pydantic import (
     Field,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    ValidationError,
 )
 
 from asrbench.data.spec import DatasetSpec
 from asrbench.elastic.config import ModelConfig, Strict
 from asrbench.errors import InputError
+from asrbench.suite.document import Document
+from asrbench.suite.problems import Place, problems_in
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Change = Annotated[float, Field(ge=0, le=0.5)]
@@ -68,30 +68,55 @@ class Recipe(Strict):
     max_delay_ms: NonNegativeInt | None = None
     save_every: PositiveInt = 1000
 
+    def settings(self) -> dict[str, Any]:
+        """All but where the data lie, as JSON values."""
+        return self.model_dump(mode="json", exclude={"datasets": {"__all__": {"path"}}})
+
     def saves_at(self, step: int) -> bool:
         return step % self.save_every == 0 or step == self.steps
 
 
 def load_recipe(path: Path) -> tuple[Recipe, Path]:
     """Return the recipe, and the folder that its datasets' paths are relative to."""
-    values, base_dir = _read(path, ())
-    try:
-        return Recipe.model_validate(values), base_dir
-    except ValidationError as error:
-        raise InputError(
-            *(f"{path}: {'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-        ) from None
+    documents = _lineage(path)
+    values: dict[str, Any] = {}
+    for document in reversed(documents):
+        for key, value in document.data.items():
+            both = isinstance(value, dict) and isinstance(values.get(key), dict)
+            values[key] = values[key] | value if both else value
+    values.pop("extends", None)
+    messages = []
+    for problem in problems_in(Recipe, values):
+        source = _source(documents, problem.place)
+        messages.append(f"{source.path}:{source.line(problem.place)}: {problem}")
+    if messages:
+        raise InputError(*messages)
+    return Recipe.model_validate(values), _source(documents, ("datasets",)).path.parent
 
 
-def _read(path: Path, children: tuple[Path, ...]) -> tuple[dict[str, Any], Path]:
-    if path.resolve() in children:
-        raise InputError(f"{path}: extends leads back to this file")
-    values = yaml.safe_load(path.read_bytes())
-    if "extends" not in values:
-        return values, path.parent
-    base, base_dir = _read(path.parent / str(values.pop("extends")), (*children, path.resolve()))
-    merged = base | values
-    for key in values.keys() & base.keys():
-        if isinstance(base[key], dict) and isinstance(values[key], dict):
-            merged[key] = base[key] | values[key]
-    return merged, path.parent if "datasets" in values else base_dir
+def _lineage(path: Path) -> list[Document]:
+    """The file, then the one that it `extends`, and so on."""
+    documents = [Document(path)]
+    while True:
+        last = documents[-1]
+        if not isinstance(last.data, dict):
+            raise InputError(f"{last.path}:1: expected a recipe, with a list of `datasets:`")
+        if "extends" not in last.data:
+            return documents
+        base = last.path.parent / str(last.data["extends"])
+        place = f"{last.path}:{last.line(('extends',))}: extends"
+        if not base.is_file():
+            raise InputError(f"{place}: there is no file {base}")
+        if any(base.samefile(document.path) for document in documents):
+            raise InputError(f"{place}: {base} leads back to this file")
+        documents.append(Document(base))
+
+
+def _source(documents: list[Document], place: Place) -> Document:
+    """The file whose value stands at a place."""
+    naming = [document for document in documents if place and place[0] in document.data]
+    for document in naming:
+        section = document.data[place[0]]
+        if not isinstance(section, dict) or len(place) == 1 or place[1] in section:
+            return document
+    return documents[0]

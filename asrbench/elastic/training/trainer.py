@@ -46,11 +46,10 @@ class Trainer:
             raise InputError(f"batch_size must be a multiple of the {processes.world} processes")
         self.recipe, self.processes, self.held_out = recipe, processes, selection.held_out
         self.folder = folder = Folder(out)
-        self.settings = recipe.model_dump(mode="json", exclude={"datasets": {"__all__": {"path"}}})
         clips = list(chain(*selection.training))
         vocabulary, tokens = learn_units(clips, recipe.subwords)
         if processes.rank == 0:
-            folder.claim(self.settings | {"set of clips": selection.fingerprints}, resume)
+            folder.claim(recipe.settings() | {"set of clips": selection.fingerprints}, resume)
             if not folder.lengths.exists():
                 store_audio(track(clips), folder.audio, folder.lengths)
         processes.wait()
@@ -113,7 +112,11 @@ class Trainer:
         processes.wait()
         if processes.rank == 0:
             hardware = torch.cuda.get_device_name() if cuda else "cpu"
-            training = {"recipe": self.settings, "device": hardware, "processes": processes.world}
+            training = {
+                "recipe": recipe.settings(),
+                "device": hardware,
+                "processes": processes.world,
+            }
             checkpoint.save(self.model, self.folder.checkpoint, training)
             self.folder.tidy()
 
