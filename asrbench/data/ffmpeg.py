@@ -54,17 +54,18 @@ def _blocks(path: str, from_s: float) -> Iterator[tuple[int, np.ndarray, int]]:
             frames = container.decode(stream)
             at, rate, origin_s = 0, 1, None
             if from_s > _RUN_UP_S and (first := next(frames, None)) and stream.time_base:
-                origin_s = first.time
+                origin_s = first.time or 0.0
                 container.seek(
                     int((origin_s + from_s - _RUN_UP_S) / stream.time_base), stream=stream
                 )
                 frames = container.decode(stream)
             to_float = av.AudioResampler(format="flt")
-            block = np.empty((0, 1), np.float32)  # held back until it is known not to be the last
+            # Each block is held back until it is known not to be the last.
+            block: np.ndarray = np.empty((0, 1), np.float32)
             for frame in frames:
                 rate = frame.sample_rate
                 if origin_s is not None:
-                    at, origin_s = to_frames(frame.time - origin_s, rate), None
+                    at, origin_s = to_frames((frame.time or 0.0) - origin_s, rate), None
                 for converted in to_float.resample(frame):
                     if len(block):
                         yield at, block, rate

@@ -24,10 +24,11 @@ def inspect(rows: list[Row], reading: Reading, *, verify: bool) -> list[Row]:
         scratch = TemporaryDirectory(prefix="asrbench-") if batch else None
         try:
             for row in group:
-                key = row.source.recording
+                key = row.source.recording if batch else row.source.path
                 if (info := known.get(key)) is None:
-                    info = _look(row, scratch and Path(scratch.name), verify)
-                    known[row.source.recording] = info
+                    info = _look(row, Path(scratch.name) if scratch else None, verify)
+                    # A path that had to be respelled must be respelled in the next row too.
+                    known[key if batch else row.source.path] = info
                 if fault := (info if isinstance(info, str) else _fit(row, info)):
                     reading.complain(f"{row.place}: {fault}")
                 else:

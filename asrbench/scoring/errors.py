@@ -77,7 +77,7 @@ def confusions(
     for ref, hyp in zip(refs, hyps, strict=True):
         if ref != hyp:
             said, heard = ref.split(), hyp.split()
-            for edit, i, j in Levenshtein.editops(said, heard).as_list():
+            for edit, i, j, *_ in Levenshtein.editops(said, heard).as_list():
                 counts[
                     None if edit == "insert" else said[i], None if edit == "delete" else heard[j]
                 ] += 1
