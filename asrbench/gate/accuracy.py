@@ -10,13 +10,14 @@ from asrbench.gate.paired import Estimate
 from asrbench.gate.questions import Question
 from asrbench.gate.sequential import rate_bounds
 from asrbench.results.records import Sample
+from asrbench.scoring.choice import normalizers
 from asrbench.scoring.errors import count_errors
 from asrbench.scoring.normalize import leading_metric, normalize
 
 
 class Tally:
     def __init__(self, question: Question, clips: Mapping[str, Clip], normalizer: str) -> None:
-        self._question, self._normalizer = question, normalizer
+        self._question, self._normalizers = question, normalizers(normalizer, clips.values())
         self._clips = {key: clips[key] for key in question.clips}
         #: `wer`, or `cer` for a script without spaces.
         self.rate = leading_metric(clip.text or "" for clip in self._clips.values())
@@ -57,7 +58,8 @@ class Tally:
 
     def _normalized(self, key: str, texts: Sequence[str]) -> list[str]:
         clip = self._clips[key]
-        return normalize([clip.text or "", *texts], self._normalizer, clip.language)
+        name = self._normalizers[clip.dataset, clip.language]
+        return normalize([clip.text or "", *texts], name, clip.language)
 
 
 def transcribed(block: Block, question: Question) -> Sequence[tuple[Sample, Sample]]:

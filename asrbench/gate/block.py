@@ -1,8 +1,10 @@
 """One block: a fresh worker for each side, and the same clips through both."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TypeVar
 
 from asrbench.gate.plan import Planner, Step
@@ -43,20 +45,27 @@ def run_block(
     failures = len(log.failures)
     order = pair[::-1] if number % 2 else pair[:]
     taken: list[Step] = []
+    uncontended = cache(lambda: planner.can_replay() and _single_threaded(log.all(Call), pair))
     # Sides that do not fit in memory together take the same steps one after the other.
     for names in [order[:1], order[1:]] if pool.alone else [order]:
         for step in list(taken) or planner.steps(asked, number, time.monotonic):
             taken.append(step)
             tasks = {name: _for_system(step, bench, name) for name in names}
+            if step[0].chunk_ms and uncontended():
+                for name in names:
+                    with _blaming(bench, name):
+                        pool.take(name)[0].ask("ignore_contention")
             if step[0].measure == "memory":
                 for name in names:
-                    _read_memory(bench, name, tasks[name][0])
+                    with _blaming(bench, name):
+                        _read_memory(bench, name, tasks[name][0])
             else:
                 bench.interleave(tasks, f"block {number + 1}", turn=TURN)
             if len(log.failures) > failures:
                 return Block(())
         for name in names:
-            inspect(name)
+            with _blaming(bench, name):
+                inspect(name)
     memory = {record.system: record for record in log.all(Memory)[before[Memory] :]}
     return Block(
         asked,
@@ -66,6 +75,20 @@ def run_block(
     )
 
 
+@contextmanager
+def _blaming(bench: Bench, name: str) -> Iterator[None]:
+    try:
+        yield
+    except WorkerError as error:
+        bench.fail(name, Task("gate", (), 1), error)
+
+
+def _single_threaded(calls: Sequence[Call], pair: Pair) -> bool:
+    """Whether both sides' calls show that they cause none of their own waits for a CPU."""
+    known = ([c.queued_s is not None for c in calls if c.system == name] for name in pair)
+    return all(sum(side) > 0.9 * len(side) for side in known)
+
+
 def _for_system(tasks: Sequence[Task], bench: Bench, name: str) -> list[Task]:
     beam_size = bench.job.launches[name].system.beam_size
     return [task._replace(beam_size=beam_size) for task in tasks]
@@ -73,15 +96,11 @@ def _for_system(tasks: Sequence[Task], bench: Bench, name: str) -> list[Task]:
 
 def _read_memory(bench: Bench, name: str, task: Task) -> None:
     """Log a worker's peaks since it loaded. One more call shows any program that it starts."""
-    try:
-        with Watch() as watch:
-            worker, _ = bench.pool.take(name)
-            watch.follow(worker.pid)
-            bench.caller.call(name, worker, task, "warmup")
-            own = worker.ask("memory")
-    except WorkerError as error:
-        bench.fail(name, task, error)
-        return
+    with Watch() as watch:
+        worker, _ = bench.pool.take(name)
+        watch.follow(worker.pid)
+        bench.caller.call(name, worker, task, "warmup")
+        own = worker.ask("memory")
     bench.log.append(
         Memory(
             system=name,

@@ -41,7 +41,7 @@ class Planner:
         """Each kind of work is repeated for `repeat_s`, or for up to `most_s` if it needs more."""
         self._suite, self._system, self._clips = suite, system, clips
         self._repeat_s, self._most_s = repeat_s, most_s
-        self._offline, self._can_replay = offline, can_replay
+        self._offline, self.can_replay = offline, can_replay
         self._calls, self._streams, self._paced = (Deck(clips, suite.seed) for _ in range(3))
         self._repeats = count()
 
@@ -96,7 +96,7 @@ class Planner:
             yield self._step([key for hand in hands.values() for key in hand])
 
     def _stream_rounds(self, asked: Sequence[Question], number: int, now: Timer) -> Iterator[Step]:
-        if not self._can_replay():
+        if not self.can_replay():
             yield self._step(self._streams.deal(self._clips, ROUND_CLIPS, PACED_S), "paced")
             return
         if any(question.family == "first_token_ms" for question in asked) or not number:
@@ -104,7 +104,7 @@ class Planner:
             short = [key for key, clip in self._clips.items() if clip.duration_s <= fits_s]
             yield self._step(self._paced.deal(short, ROUND_CLIPS, 0.8 * PACED_S), "paced")
         # Only now may an adapter have turned out to answer from another thread.
-        if self._can_replay():
+        if self.can_replay():
             if any(q.family in ("word_delay_ms", "final_delay_ms") for q in asked):
                 for _ in self._rounds(now):
                     hand = self._streams.deal(self._clips, ROUND_CLIPS, ROUND_S)

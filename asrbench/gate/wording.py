@@ -55,7 +55,7 @@ def table(result: GateResult) -> Table:
     columns.append(Column("Allowed", detail=True))
     rows = [
         [check.system] * named
-        + [check.label]
+        + [check.label.replace("_ms (", " (")]
         + [
             MISSING if value is None else show_amount(value, check.unit)
             for value in (check.baseline, check.candidate)

@@ -23,18 +23,8 @@ def test_a_wait_is_left_out_only_if_both_sides_know_theirs():
     assert reading.pairs == [pytest.approx((1000, 1500)), (3000, 4000)]
 
 
-@pytest.mark.parametrize(
-    ("helpers_s", "children", "timed_s", "expected"),
-    [
-        (0, "", 10, 4),
-        (0, "", 9, 3),  # a second of the wait may have been outside the timer
-        (0.001, "", 10, None),  # its own threads may have caused the wait
-        (0, "4242 ", 10, None),
-    ],
-)
-def test_only_a_lone_thread_has_a_known_wait(
-    tmp_path, monkeypatch, helpers_s, children, timed_s, expected
-):
+@pytest.fixture
+def state(tmp_path, monkeypatch):
     def state(now, queued_s, helpers_s, children):
         (tmp_path / "schedstat").write_text(f"1 {queued_s * 10**9} 1")
         (tmp_path / "children").write_text(children)
@@ -44,7 +34,29 @@ def test_only_a_lone_thread_has_a_known_wait(
         monkeypatch.setattr(contention, "time", clocks)
 
     monkeypatch.setattr(contention, "THREAD", tmp_path)
+    return state
+
+
+@pytest.mark.parametrize(
+    ("helpers_s", "children", "timed_s", "expected"),
+    [
+        (0, "", 10, 4),
+        (0, "", 9, 3),  # a second of the wait may have been outside the timer
+        (0.001, "", 10, None),  # its own threads may have caused the wait
+        (0, "4242 ", 10, None),
+    ],
+)
+def test_only_a_lone_thread_has_a_known_wait(state, helpers_s, children, timed_s, expected):
     state(100, 1, 0, "")
     before = contention.usage()
     state(110, 5, helpers_s, children)
     assert contention.queued_since(before, timed_s) == expected
+
+
+def test_the_clock_of_a_stream_stands_still_while_a_lone_thread_waits(state):
+    state(100, 1, 0, "")
+    clock = contention.UncontendedClock()
+    state(110, 5, 0, "")
+    assert clock() == 106
+    state(120, 9, 0.5, "")
+    assert clock() == 116

@@ -1,6 +1,7 @@
 """How long other programs kept a worker off the CPU. Only Linux tells."""
 
 import resource
+import threading
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -36,10 +37,31 @@ def usage() -> Usage | None:
 def queued_since(before: Usage | None, timed_s: float) -> float | None:
     """The wait for a CPU within a timed span, if one thread ran and so cannot have caused it."""
     now = usage()
-    if not before or not now or abs(now.helpers_s - before.helpers_s) > CLOCK_SLACK_S:
+    if not before or not now or (queued_s := _between(before, now)) is None:
         return None
     untimed_s = now.at - before.at - timed_s  # all of this may have been waiting
-    return round(max(now.queued_s - before.queued_s - untimed_s, 0), 9)
+    return round(max(queued_s - untimed_s, 0), 9)
+
+
+class UncontendedClock:
+    """`time.perf_counter`, except that it stands still while this thread waits for a CPU."""
+
+    def __init__(self) -> None:
+        self._thread, self._last, self._left_out = threading.get_ident(), usage(), 0.0
+
+    def __call__(self) -> float:
+        now = None
+        if threading.get_ident() == self._thread:
+            now = usage()
+            if self._last and now:
+                self._left_out += _between(self._last, now) or 0
+            self._last = now
+        return (now.at if now else time.perf_counter()) - self._left_out
+
+
+def _between(before: Usage, now: Usage) -> float | None:
+    alone = abs(now.helpers_s - before.helpers_s) <= CLOCK_SLACK_S
+    return now.queued_s - before.queued_s if alone else None
 
 
 def _queued_s() -> float:

@@ -25,6 +25,7 @@ PINGS = 5
 class Host:
     adapter: Adapter
     boundary: list[str]
+    _uncontended = False
 
     def load(
         self,
@@ -117,9 +118,14 @@ class Host:
         silence = np.zeros(round(silence_s * target), np.float32)
         audio = np.concatenate([resample(samples, rate, target), silence])
         decoding = Decoding(beam_size, chunk_ms, language)
-        pacer = Pacer(self.adapter, audio, chunk_ms, paced, max_backlog_s)
+        clock = contention.UncontendedClock() if self._uncontended else None
+        pacer = Pacer(self.adapter, audio, chunk_ms, paced, max_backlog_s, clock)
         setup_s = self._prepare(decoding)
         return {**pacer.run(decoding), "audio_s": [len(samples) / rate], "setup_s": setup_s}
+
+    def ignore_contention(self) -> None:
+        """From now on, leave out of streams the waits for a CPU that other programs held."""
+        self._uncontended = True
 
     def traffic(self, **plan: Any) -> dict[str, Any]:
         return traffic.drive(self.adapter, **plan)

@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -25,8 +25,15 @@ class Pacer:
     """
 
     def __init__(
-        self, adapter: Adapter, audio: Audio, chunk_ms: int, paced: bool, max_backlog_s: float
+        self,
+        adapter: Adapter,
+        audio: Audio,
+        chunk_ms: int,
+        paced: bool,
+        max_backlog_s: float,
+        clock: Callable[[], float] | None = None,
     ) -> None:
+        self._clock = clock or time.perf_counter
         rate = adapter.sample_rate
         step = chunk_ms * rate / 1000
         ends = {min(round((k + 1) * step), len(audio)) for k in range(math.ceil(len(audio) / step))}
@@ -46,7 +53,7 @@ class Pacer:
     def run(self, decoding: Decoding) -> dict[str, Any]:
         synchronize = synchronizer()
         synchronize()
-        self._zero = time.perf_counter()
+        self._zero = self._clock()
         answer = finish(self._adapter.stream(self._feed(), self.emit, decoding))
         synchronize()
         with self._lock:
@@ -77,7 +84,7 @@ class Pacer:
                 self._record(at, text, heard_s, bool(final))
 
     def _now(self) -> float:
-        return time.perf_counter() - self._zero
+        return self._clock() - self._zero
 
     def _feed(self) -> Iterator[Audio]:
         if threading.get_ident() != self._thread:
