@@ -119,15 +119,20 @@ class Bench:
                 self._fatal.add((name, task._replace(repeat=0)))
 
     def _measure_with_room(self, name: str, task: Task, rehearsal: Rehearsal) -> None:
-        """Blame a system for running out of memory only if it does so alone."""
+        """Blame a system for running out of memory only if it does so alone.
+
+        A batch size gets a fresh worker too, since other sizes may have fragmented its memory.
+        """
         try:
             self._measure(name, task, rehearsal)
         except WorkerError as error:
-            if error.cause != "out of memory" or not self.pool.has_neighbours(name):
+            crowded = self.pool.has_neighbours(name)
+            if error.cause != "out of memory" or not (crowded or task.measure == "batch"):
                 raise
             self.pool.retire()
             self._measure(name, task, rehearsal)
-            self.pool.go_alone(f"{name} ran out of memory beside the other systems, but not alone")
+            if crowded:
+                self.pool.go_alone(f"{name} ran out of memory beside the others, but not alone")
 
     def _measure(self, name: str, task: Task, rehearsal: Rehearsal) -> None:
         worker = self.ready(name, task, rehearsal)

@@ -15,8 +15,6 @@ from asrbench.results.records import Alone, Engine, Failure, Loaded
 from asrbench.runner.job import Job
 from asrbench.runner.process import Worker, WorkerError
 
-#: Loading may include a download.
-LOAD_TIMEOUT_S = 3600
 #: Systems share memory only while this share of it stays free for their calls.
 FREE_SHARE = 0.1
 
@@ -149,7 +147,7 @@ class Pool:
     def _finish_loading(self, name: str) -> None:
         worker = self.workers[name]
         try:
-            loaded = worker.receive(LOAD_TIMEOUT_S)
+            loaded = worker.receive(self.job.suite.load_timeout_s)
             if name not in self.engines:
                 self._identify(name, worker)
             elif changed := _changed(self.engines[name].code, worker.ask("code")):

@@ -114,7 +114,7 @@ class Worker:
         try:
             if not self._connection.poll(timeout_s):
                 self.kill()
-                raise WorkerError("timeout", f"no answer in {timeout_s:.3g} s; see `timeout_s`")
+                raise WorkerError("timeout", f"no answer in {timeout_s:.3g} s, the timeout")
             reply = self._connection.recv()
         except (EOFError, OSError):
             raise self.death() from None

@@ -37,9 +37,9 @@ def new_log(job: Job) -> SampleLog:
 
 
 def refuse_other_job(log: SampleLog, job: Job) -> None:
-    """Another `timeout_s` is the one change that is allowed: it alters no sample."""
+    """Another timeout is the one change that is allowed: it alters no sample."""
     then, now = log.run, _describe(job)
-    timeouts: Any = {"timeout_s": True, "systems": {"__all__": {"timeout_s"}}}
+    timeouts: Any = {"timeout_s": True, "load_timeout_s": True, "systems": {"__all__": {"timeout_s"}}}
     suites = (Suite.model_validate(run.suite).model_dump(exclude=timeouts) for run in (then, now))
     _refuse(
         *_changes("the suite", *suites),
@@ -54,7 +54,9 @@ def refuse_other_engines(log: SampleLog) -> None:
     for now in log.all(Engine):
         name, then = now.system, first.setdefault(now.system, now)
         changes += _changes(f"the adapter code of {name}", then.code, now.code)
-        changes += _changes(f"the model of {name}", then.weights, now.weights)
+        # A file that was not there when the run began was no part of its model.
+        weights = {file: now.weights.get(file) for file in then.weights}
+        changes += _changes(f"the model of {name}", then.weights, weights)
         changes += _changes(f"the model of {name}", then.settings, now.settings)
         changes += _changes(f"the libraries of {name}", then.versions, now.versions)
         changes += _changes(f"the hardware of {name}", _place(then), _place(now))

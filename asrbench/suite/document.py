@@ -114,6 +114,8 @@ def _explain(path: Path, error: yaml.MarkedYAMLError) -> str:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     if "'\\t'" in problem:
         problem = "YAML allows no tabs here; use spaces"
+    elif error.problem_mark and "\xa0" in (error.problem_mark.buffer or ""):
+        problem += "; the file holds no-break spaces, so replace those with plain ones"
     elif "escape" in problem:
         problem += "; use single quotes or forward slashes"
     elif "mapping values are not allowed" in problem:

@@ -60,6 +60,8 @@ class Suite(Section):
     """`blocks` keeps one system in memory at a time. `auto` interleaves them if they fit."""
     timeout_s: Positive | None = None
     """How long one call may take. Left out, 120 s plus 20 times its audio."""
+    load_timeout_s: Positive = 1800
+    """How long loading a model may take, any download included."""
     production_band: tuple[float, float | None] | None = None
     """The band that the report leads with, as [low, high]. Left out, the one with most audio."""
     alignment_reference: Name | None = None

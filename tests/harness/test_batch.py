@@ -87,3 +87,22 @@ def test_every_batch_is_full_and_distinct():
             found = buckets(keys, size)
             assert {len(set(batch)) for batch in found} == {size}
             assert {key for batch in found for key in batch} == set(keys)
+
+
+def test_a_size_that_fits_a_fresh_worker_is_not_the_ceiling(world):
+    world.clips([0.1] * 2)
+    world.adapters(
+        """
+        class Fragmented(Right):
+            sizes = set()
+
+            def transcribe(self, audio, decoding):
+                if len(audio) == 2 and 1 in self.sizes:
+                    raise MemoryError
+                self.sizes.add(len(audio))
+                return super().transcribe(audio, decoding)
+        """
+    )
+    measure = {"accuracy": {}, "batch": {"sizes": [2], "repeats": 1}}
+    (row,) = world.run(["Fragmented"], measure).report.batch
+    assert not row.out_of_memory and row.wer == 0

@@ -56,13 +56,15 @@ class Real(Adapter):
 
     def load(self):
         self.square = torch.randn(4096, 4096, device=self.device)
+        # Now, or cuBLAS's workspace would split a batch's freed block, and hold on to all of it.
+        self.product = self.square @ self.square
 
     def transcribe(self, audio, decoding):
         torch.empty(len(audio) * self.options["bytes"], dtype=torch.uint8, device=self.device)
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
         start.record()
         for _ in range(20):
-            self.square @ self.square
+            torch.matmul(self.square, self.square, out=self.product)
         end.record()
         self.events = getattr(self, "events", []) + [(start, end)]
         return [say(clip) for clip in audio]

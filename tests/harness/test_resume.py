@@ -137,6 +137,18 @@ def test_resume_refuses_a_change(world, quick_reports, monkeypatch, what):
     assert (world.out / "samples.jsonl").read_bytes() == before
 
 
+def test_an_adapters_own_log_is_no_change_of_model(world, quick_reports):
+    world.clips([0.1])
+    world.adapters()
+    (world.folder / "calls.txt").write_text("")
+    options = {"log_file": "calls.txt", "marker": "made-later"}
+    suite = world.suite([("Right", {"options": options})], ["accuracy"])
+    asrbench.run(suite, world.out)
+    for name in options.values():
+        (world.folder / name).write_text("written by the adapter")
+    assert asrbench.run(suite, world.out, resume=True).exit_code == 0
+
+
 def test_a_run_overwrites_nothing(world, quick_reports, monkeypatch):
     world.clips([0.1])
     world.adapters()

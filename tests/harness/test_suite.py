@@ -82,6 +82,7 @@ def test_anchors_and_merges(read):
         ("production_band: [3, 5]", r":6: production_band: is not one of the bands"),
         ("alignment_reference: sfinx", r":6: .*Did you mean sphinx"),
         ("budgets:\n  - {system: x, metric: wer, max: 1}", r":7: budgets\[0\].system"),
+        ("warmup:\xa01\nseed: 2", r"no-break spaces"),
         ("\twarmup: 1", r":6: YAML allows no tabs"),
         ("name: !!python/name:os.system", r":6: could not determine a constructor"),
         ("notes: " + "[" * 5000, r":6: nested more than 50 deep"),

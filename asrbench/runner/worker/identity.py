@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+import re
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from asrbench.adapters.base import Adapter
 
 ENGINE_PACKAGES = ("asrbench.adapters.", "asrbench.elastic.")
 HARNESS = ("asrbench.adapters.discovery", "asrbench.adapters.remote.secrets")
+#: Options that name somewhere to write. Those files change without the model changing.
+OUTPUT_KEY = re.compile(r"(^|[_-])(log|out|output|cache|te?mp|trace)s?(file|dir)?($|[_-])")
 
 
 def module_files() -> dict[str, str]:
@@ -51,10 +54,11 @@ def versions() -> dict[str, str]:
 
 
 def model_files(adapter: Adapter) -> list[Path]:
-    """The adapter's own list or, if it gives none, what its options name."""
+    """The adapter's own list or, if it gives none, what its options name for reading."""
     if adapter.defines("files") or adapter.remote:
         return [Path(path) for path in adapter.files()]
-    return named_files(adapter.options, adapter.base_dir)
+    inputs = {key: value for key, value in adapter.options.items() if not OUTPUT_KEY.search(key)}
+    return named_files(inputs, adapter.base_dir)
 
 
 def named_files(options: dict[str, Any], base_dir: Path) -> list[Path]:
