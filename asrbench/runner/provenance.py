@@ -39,7 +39,11 @@ def new_log(job: Job) -> SampleLog:
 def refuse_other_job(log: SampleLog, job: Job) -> None:
     """Another timeout is the one change that is allowed: it alters no sample."""
     then, now = log.run, _describe(job)
-    timeouts: Any = {"timeout_s": True, "load_timeout_s": True, "systems": {"__all__": {"timeout_s"}}}
+    timeouts: Any = {
+        "timeout_s": True,
+        "load_timeout_s": True,
+        "systems": {"__all__": {"timeout_s"}},
+    }
     suites = (Suite.model_validate(run.suite).model_dump(exclude=timeouts) for run in (then, now))
     _refuse(
         *_changes("the suite", *suites),
