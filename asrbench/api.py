@@ -69,6 +69,8 @@ class Results:
 
 def load(folder: str | PathLike[str], normalizer: str | None = None) -> Results:
     """Compute a stored run's figures from its samples. The normaliser defaults to its report's."""
+    if (Path(folder) / "gate.json").exists():  # whose repeats are not fresh workers
+        raise InputError(f"{folder} holds a gate, not a run. Its verdict is in summary.md there.")
     path = Path(folder)
     return Results(path, Samples(SampleLog.read(path), normalizer or normalizer_in_use(path)))
 
