@@ -59,7 +59,7 @@ def check_adapter(
 
 
 def _demo_speech() -> list[tuple[Audio, int]]:
-    spec = DatasetSpec(name="demo", path="manifest.jsonl")
+    spec = DatasetSpec.model_validate({"name": "demo", "path": "manifest.jsonl"})
     clips = load_dataset(spec, Path(__file__).parent / "demo").clips
     return [decode(clip.source) for clip in sorted(clips, key=lambda clip: clip.duration_s)[:5]]
 

@@ -95,11 +95,13 @@ def main(command: list[str]) -> int:
     if not command or command[0].startswith("-"):
         print(__doc__)
         return 2
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     with (
         transformers_serve(18000, threads=2),
         wyoming_faster_whisper(convert(CONVERTED), 18300, threads=2),
     ):
+        # Ctrl-C reaches the command too, which may have a partial report to write.
+        signal.signal(signal.SIGINT, lambda *_: None)
         return subprocess.run(command, env=ENVIRONMENT, check=False).returncode
 
 

@@ -16,7 +16,7 @@ def rows(samples: Samples, system: System) -> Iterator[ThroughputRow]:
     if not spec:
         return
     engine = samples.engines.get(system.name)
-    beam_size = beam_of(spec, system, engine and engine.abilities)
+    beam_size = beam_of(spec, system, engine.abilities if engine else None)
     for workers in spec.workers:
         done = last_pass(samples.log, system.name, workers)
         clips = done.clips if done else []

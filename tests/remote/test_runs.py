@@ -7,7 +7,7 @@ import pytest
 
 from asrbench.suite.reader import read_suite
 from tests.remote.servers.base import KEY
-from tests.remote.services import SERVICES, server_for, system_for
+from tests.remote.services import KEYED, SERVICES, server_for, system_for
 from tests.remote.suites import run_suite
 
 SUITES = Path(__file__).parents[2] / "suites"
@@ -34,6 +34,24 @@ def test_limits_are_retried_and_outages_are_never_scored(tmp_path):
     for file in results.folder.rglob("*.*"):
         for secret in KEY, "url-password", "query-secret":
             assert secret.encode() not in file.read_bytes(), file
+
+
+LEAKY = """
+import os
+from asrbench import Adapter
+
+class Leaky(Adapter):
+    def transcribe(self, audio, decoding):
+        raise RuntimeError("bad key " + os.environ[self.options["api_key_env"]])
+"""
+
+
+def test_a_plugins_key_is_masked_too(tmp_path):
+    (tmp_path / "leaky.py").write_text(LEAKY)
+    system = {"name": "s", "adapter": "./leaky.py:Leaky", "options": KEYED}
+    results = run_suite(tmp_path, [system], ["accuracy"])
+    assert "bad key ***" in results.report.failures[0].message
+    assert not [file for file in results.folder.rglob("*.*") if KEY.encode() in file.read_bytes()]
 
 
 def test_a_late_service_reads_as_late_as_it_is(tmp_path):

@@ -57,21 +57,22 @@ def redact(value: Any) -> Any:
     Those are URL credentials, key-like query parameters, fields and flags, and the values of
     the variables that an `api_key_env` names or whose own names end in KEY, TOKEN or the like.
     """
-    _remember_named(value)
+    remember_keys(value)
     found = {os.environ[name].strip() for name in os.environ if _SECRET_VARIABLE.search(name)}
     secrets = {s for s in found | _remembered if len(s) >= _SHORTEST_SECRET}
     spellings = secrets | {quote(secret, safe="", errors="replace") for secret in secrets}
     return _masked(value, sorted(spellings, key=len, reverse=True))
 
 
-def _remember_named(value: Any) -> None:
+def remember_keys(value: Any) -> None:
+    """Remember the key of every `api_key_env` in a nested JSON value."""
     if isinstance(value, dict):
         if isinstance(name := value.get("api_key_env"), str):
             remember(os.environ.get(name, "").strip())
         value = list(value.values())
     if isinstance(value, list | tuple):
         for item in value:
-            _remember_named(item)
+            remember_keys(item)
 
 
 def _masked(value: Any, secrets: list[str]) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 
 from asrbench.adapters.base import Adapter, Decoding
 from asrbench.adapters.discovery import find, require
-from asrbench.adapters.remote.secrets import redact
+from asrbench.adapters.remote.secrets import redact, remember_keys
 from asrbench.data.audio import decode, resample
 from asrbench.data.clip import Source
 from asrbench.errors import InputError
@@ -38,6 +38,7 @@ class Host:
         boundary: list[str],
     ) -> dict[str, Any]:
         started = time.perf_counter()
+        remember_keys(options)
         kind = find(adapter, Path(base_dir))
         require(kind)
         chosen = device.choose(wanted_device, kind, gpu_present)
