@@ -10,7 +10,6 @@ from typing import NamedTuple
 import yaml
 
 from asrbench.adapters import discovery
-from asrbench.adapters.elastic import PACKAGED
 from asrbench.data.dataset import Dataset, load_dataset
 from asrbench.data.languages import primary_language
 from asrbench.data.spec import DatasetSpec
@@ -168,7 +167,7 @@ def _systems(demo: bool, english: bool) -> str:
 def _fits(engine: Engine, demo: bool) -> bool:
     """The demo downloads nothing, and a small vocabulary is no use on other speech."""
     if engine.adapter == "elastic":
-        return demo and any(PACKAGED.glob("elastic.*"))
+        return demo
     return not (demo and engine.model)
 
 
