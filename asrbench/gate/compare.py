@@ -16,7 +16,7 @@ from asrbench.report.numbers import listed
 from asrbench.results.rows import Interval, Model
 from asrbench.scoring.intervals import paired_difference
 from asrbench.scoring.normalize import leading_metric
-from asrbench.suite.gating import BUDGET_METRICS, SELECTORS
+from asrbench.suite.gating import BUDGET_METRICS, SELECTORS, Figure
 from asrbench.suite.quantities import Unit
 
 #: For each table of a report: the metrics to show, and the kind of each.
@@ -31,7 +31,9 @@ _SHOWN: dict[str, dict[str, Kind]] = {
         "final_delay_ms.median": "delay",
         "streamed_wer": "errors",
     },
+    "beam": {"rtf": "time", "wer": "errors"},
 }
+_FIGURES = BUDGET_METRICS | {"rtf": Figure("", "rtf", ("beam",))}
 
 
 class Line(Model):
@@ -109,7 +111,8 @@ class _Comparer:
 
     def _rows(self, side: int, table: str) -> Iterator[tuple[tuple, Any]]:
         for row in getattr(self._runs[side].report, table):
-            if row.system == self._names[side] and row.conditions.durations.clips:
+            whole = getattr(row, "slice", "all") == "all"
+            if row.system == self._names[side] and whole and row.conditions.durations.clips:
                 key = {name: getattr(row, name) for name in SELECTORS[table]}
                 if side and "dataset" in key:
                     key["dataset"] = self._renamed.get(row.dataset, row.dataset)
@@ -117,7 +120,12 @@ class _Comparer:
 
     def _name_unshared(self, table: str, first: dict, second: dict) -> None:
         """Say why rows have no counterpart, where both runs have some."""
-        names = {"dataset": "datasets", "batch_size": "batch size", "chunk_ms": "chunk size"}
+        names = {
+            "dataset": "datasets",
+            "batch_size": "batch size",
+            "chunk_ms": "chunk size",
+            "beam_size": "beam size",
+        }
         for index, selector in enumerate(SELECTORS[table] if first and second else ()):
             values: list[Any] = [
                 sorted({key[index] for key in rows}, key=str) for rows in (first, second)
@@ -149,7 +157,7 @@ class _Comparer:
         return "fingerprint " + "+".join(sorted(digests))
 
     def _add_line(self, table: str, rows: tuple, metric: str, kind: Kind, differing: dict) -> None:
-        figure = BUDGET_METRICS[metric]
+        figure = _FIGURES[metric]
         a, b = (row and attrgetter(figure.field)(row) for row in rows)
         if a is None and b is None:
             return
@@ -179,13 +187,13 @@ class _Comparer:
         """A row's scored clips, indexed by what they hold, since ids may differ between runs."""
         samples = self._runs[side].samples
         streamed = hasattr(row, "chunk_ms")
-        beam_size = samples.suite.system(row.system).beam_size
+        beam_size = getattr(row, "beam_size", samples.suite.system(row.system).beam_size)
         own = samples.transcripts_of(row.system, "streaming" if streamed else "offline", beam_size)
         if streamed:
             own = own[(own["chunk_ms"] == row.chunk_ms) & (own["clock"] == row.clock)]
-        clips = (
-            samples.clips[samples.clips["dataset"] == row.dataset].dropna(subset="ref").sort_index()
-        )
+        clips = samples.clips.dropna(subset="ref").sort_index()
+        if hasattr(row, "dataset"):
+            clips = clips[clips["dataset"] == row.dataset]
         content = ["duration_s", "ref"]
         identity = clips[content].assign(copy=clips.groupby(content).cumcount())
         own = own[own["clip"].isin(identity.index)]

@@ -1,6 +1,7 @@
 """A comparison of stored runs, for the terminal."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from rich.console import Group, RenderableType
 
@@ -8,7 +9,7 @@ from asrbench.api import Results
 from asrbench.gate.compare import Comparison, Line
 from asrbench.report import terminal
 from asrbench.report.blocks import Alert, Column, Table
-from asrbench.report.numbers import MISSING, listed
+from asrbench.report.numbers import MISSING, counted, listed
 from asrbench.suite.quantities import show_amount
 
 ADVISORY = (
@@ -17,8 +18,8 @@ ADVISORY = (
 )
 _COLUMNS = [
     Column("Metric", numeric=False),
-    *map(Column, ("A", "B", "B against A")),
-    Column("Ranking", numeric=False),
+    *map(Column, "AB"),
+    Column("B against A", numeric=False),
 ]
 
 
@@ -41,29 +42,22 @@ def _system(comparison: Comparison) -> Iterator[RenderableType]:
     yield terminal.text(" against ".join(dict.fromkeys([comparison.b, comparison.a])), "bold")
     for name, (a, b) in comparison.differences.items():
         yield terminal.text(Alert(f"Different {name}. A: {a}. B: {b}."))
-    rows = [
-        [
-            f"{line.metric} ({line.where})",
-            *(MISSING if v is None else show_amount(v, line.unit) for v in (line.a, line.b)),
-            _change(line),
-            _ranking(line),
-        ]
-        for line in comparison.lines
-    ]
+    rows = []
+    for where, lines in groupby(comparison.lines, key=lambda line: line.where):
+        rows.append([f"{where}:", "", "", ""])
+        for line in lines:
+            values = (MISSING if v is None else show_amount(v, line.unit) for v in (line.a, line.b))
+            rows.append([f"  {line.metric}", *values, _outcome(line)])
     yield terminal.table(Table(_COLUMNS, rows)) if rows else terminal.text("Nothing was measured.")
 
 
-def _change(line: Line) -> str:
-    if line.change is None:
-        return ""
-    if line.unit != "%":
-        return f"{line.change:+z.1f}{' ms' if line.unit == 'ms' else '%'}"
-    interval = " ({:+z.1f} to {:+z.1f})".format(*line.interval) if line.interval else ""
-    return f"{line.change:+z.1f} pt{interval}"
-
-
-def _ranking(line: Line) -> str:
+def _outcome(line: Line) -> str:
     if line.obstacles:
         return f"not ranked: {', '.join(line.obstacles)}"
     verdict = f"{line.verdict} is better" if line.verdict in ("A", "B") else line.verdict
-    return f"{verdict}, {line.clips:,} clips" if line.clips else verdict
+    if line.change is None or line.verdict == "equal":
+        return verdict
+    if line.clips is None:
+        return f"{line.change:+z.1f}{' ms' if line.unit == 'ms' else '%'}, {verdict}"
+    interval = " ({:+z.1f} to {:+z.1f})".format(*line.interval) if line.interval else ""
+    return f"{line.change:+z.1f} pt{interval}, {verdict}, on {counted(line.clips, 'clip')}"

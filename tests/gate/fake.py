@@ -1,7 +1,5 @@
 """An adapter with known costs, on a clock of its own."""
 
-import os
-import random
 import time
 
 from asrbench import Adapter
@@ -33,8 +31,6 @@ class Offline(Adapter):
         time.sleep = clock.sleep
         self.calls = 0
         self.ballast = b"x" * (self.options.get("ballast_mib", 0) << 20)
-        self.random = random.Random(os.getpid())
-        self.offset = 1 + self.options.get("offset", 0) * self.random.uniform(-1, 1)
         if self.options.get("broken"):
             raise RuntimeError("the model is broken")
 
@@ -47,7 +43,7 @@ class Offline(Adapter):
                 raise RuntimeError("cannot hear this")
             with self.stage("forward"):
                 slow = option("slow", 1) if seconds > option("slow_above_s", 0) else 1
-                time.sleep(option("rtf", 0.05) * seconds * slow * self.offset)
+                time.sleep(option("rtf", 0.05) * seconds * slow)
             with self.stage("search"):
                 stall = option("stall_s", 0) * (self.calls % 10 == 0)
                 time.sleep(option("search_s", 0) + option("batch_s", 0) * (len(audio) > 1) + stall)
@@ -66,6 +62,10 @@ class Fake(Offline):
 
     def _shown(self, seconds):
         return self.options.get("streamed", " ".join(said(seconds)))
+
+
+class Beams(Offline):
+    beams = True
 
 
 class Remote(Fake):

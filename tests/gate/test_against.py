@@ -115,6 +115,17 @@ def test_each_side_has_its_own_code_weights_and_settings(tmp_path, install):
     assert state() == before
 
 
+def test_every_system_that_the_ref_has_is_gated(tmp_path):
+    root = tmp_path / "root"
+    write_suite(root, {"a": {}, "b": {}, "gone": {}}, gate=RTF_ONLY)
+    commit(root)
+    suite = write_suite(root, {"a": {}, "b": {"options": {"slow": 2}}, "new": {}}, gate=RTF_ONLY)
+    ran = Outcome(suite, tmp_path / "out", "--against", "HEAD")
+    found = {(c.system, c.status) for c in ran.result.checks if c.status != "skipped"}
+    assert (ran.code, found) == (1, {("a", "pass"), ("b", "regression")})
+    assert [note.split()[-1] for note in ran.result.notes] == ["new.", "gone."]
+
+
 def test_a_baseline_that_imports_the_working_tree_is_refused(tmp_path):
     ran = Project(tmp_path, FINDER, place="insert(0, ").gate()
     assert ran.code == 2

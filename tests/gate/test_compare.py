@@ -29,7 +29,7 @@ def stored(tmp_path_factory):
 
 def altered(stored, folder, change):
     """A copy of a run, with `change` applied to each record. False drops the record."""
-    shutil.copytree(stored, folder)
+    shutil.copytree(stored, folder, ignore=shutil.ignore_patterns("report.*"))
     records = map(json.loads, (folder / "samples.jsonl").read_text().splitlines())
     kept = [record for record in records if change(record) is not False]
     (folder / "samples.jsonl").write_text("".join(json.dumps(record) + "\n" for record in kept))
@@ -56,8 +56,21 @@ def test_errors_are_ranked_with_an_interval_and_times_are_advisory(stored):
     assert by_metric["streamed_wer"]["verdict"] == "equal"
     code, text = compare(stored, stored, "--systems", "good", "mute")
     assert code == 0
-    assert "A is better" in text
+    assert "A is better" in " ".join(text.split())
     assert "advisory" in text
+
+
+def test_a_beam_sweep_is_compared_size_by_size(tmp_path):
+    systems = {
+        name: {"adapter": "./fake.py:Beams", "options": {name: True}} for name in ("a", "mute")
+    }
+    run = asrbench.run(
+        write_suite(tmp_path, systems, measure={"beam": {"sizes": [2, 5]}}), tmp_path / "run"
+    )
+    lines = first_comparison(run.folder, run.folder, "--systems", "mute", "a")["lines"]
+    assert [(line["where"], line["verdict"]) for line in lines] == [
+        (f"beam {size}, all", verdict) for size in (2, 5) for verdict in ("advisory", "B")
+    ]
 
 
 def in_run(edit):

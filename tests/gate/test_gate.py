@@ -39,7 +39,8 @@ def test_identical_systems_pass_and_are_called_identical(gate, tmp_path, monkeyp
     assert ran["first_token_ms (100 ms)"].candidate == pytest.approx(10)
     assert "compares a system with itself" in ran.text
     assert step_summary.read_text() == "earlier\n" + (ran.folder / "summary.md").read_text()
-    assert asrbench.load(ran.folder).report.status == "complete"
+    with pytest.raises(asrbench.InputError, match="holds a gate"):
+        asrbench.load(ran.folder)
 
     log = SampleLog.read(ran.folder)
     calls = [call for call in log.all(Call) if call.role == "timed"]
@@ -58,7 +59,7 @@ def test_a_slowdown_in_one_band_fails_and_names_its_stage(gate, schedule):
     assert ran.having("regression") == {LONG}
     assert ran[LONG].change == pytest.approx(10)
     assert "The forward stage grew most" in ran.text
-    assert "options" not in ran.result.sides[0].shared
+    assert ran[LONG].resolvable == pytest.approx(5)
     assert "slow none -> 1.1" in ran.text
 
 
