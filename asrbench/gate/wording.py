@@ -107,8 +107,6 @@ def _change(check: Check) -> str:
     if check.change is None:
         return MISSING
     change = _number(check.change) + _suffix(check.scale)
-    if check.low is None or check.high is None:
-        return change
-    if check.low == check.high:
+    if check.low is None or check.high is None or _number(check.low) == _number(check.high):
         return change
     return f"{change} ({_number(check.low)} to {_number(check.high)})"
