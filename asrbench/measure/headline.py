@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from asrbench.measure import figures, ranking, rtf
+from asrbench.measure import figures, ranking
 from asrbench.measure.differences import log_times, speed_ratio
 from asrbench.measure.ranking import Pool
 from asrbench.results import stats
@@ -24,7 +24,8 @@ def rows(samples: Samples, band: BandEdges) -> Iterator[OfflineChoice]:
     for pool in ranking.pools(samples):
         own_band = band
         if _within(pool, band).empty and not samples.suite.production_band:
-            own_band = samples.bands[int(pool.clips.groupby("band")["duration_s"].sum().idxmax())]
+            audio = np.bincount(pool.clips["band"], pool.clips["duration_s"])
+            own_band = samples.bands[audio.argmax()]
         yield from sorted(_contest(samples, pool, own_band), key=lambda r: (r.rtf is None, r.rtf))
 
 
@@ -34,16 +35,16 @@ def _within(pool: Pool, band: BandEdges) -> pd.Index:
 
 
 def _timed(samples: Samples, system: System) -> dict[Key, pd.DataFrame]:
-    """The calls at each beam size whose speed the suite asks for."""
+    """The calls at each beam size that took part in every pass, so that drift touched all alike."""
     wanted, engine = samples.suite.measures(system), samples.engines.get(system.name)
-    found = {}
-    if engine and engine.abilities.beams and wanted.beam:
-        found = {n: samples.calls_of(system.name, "offline", n) for n in wanted.beam.sizes}
-    if wanted.rtf:
-        found[system.beam_size] = rtf.calls(samples, system)
     if engine and not engine.abilities.offline:
         return {}
-    return {(system.name, beam): found[beam] for beam in sorted(found)}
+    passes = wanted.rtf.repeats if wanted.rtf else 0
+    sizes = {system.beam_size} if wanted.rtf else set()
+    if engine and engine.abilities.beams and wanted.beam and wanted.beam.repeats >= passes:
+        sizes |= set(wanted.beam.sizes)
+    calls = {n: samples.calls_of(system.name, "offline", n) for n in sorted(sizes)}
+    return {(system.name, n): c[c["repeat"] < passes] if passes else c for n, c in calls.items()}
 
 
 def _contest(samples: Samples, pool: Pool, band: BandEdges) -> list[OfflineChoice]:
@@ -98,33 +99,21 @@ def _time(row: OfflineChoice, calls: pd.DataFrame, seed: int) -> None:
 
 
 def _faster(times: dict[Key, np.ndarray]) -> ranking.Beats:
-    """Two systems are compared across fresh workers, at the beam sizes with the most passes.
+    """Two systems are compared across fresh workers.
 
     One system's beam sizes share its workers, so they are compared across clips.
     """
     keys = list(times)
-    by_passes = sorted(keys, key=lambda key: (times[key].shape[1], -key[1]))
-    anchors = {key[0]: key for key in by_passes}
 
     @cache
-    def least_ratio(a: Key, b: Key) -> float:
-        """The lower bound of b's time over a's, or 0 if there is none."""
-        if a == b:
-            return 1
-        if a[0] == b[0]:
-            ratios = times[b][:, 0] - times[a][:, 0]
+    def faster(first: int, second: int) -> bool:
+        a, b = times[keys[first]], times[keys[second]]
+        if keys[first][0] == keys[second][0]:
+            ratios = b[:, 0] - a[:, 0]
             ratios = ratios[~np.isnan(ratios)]
             interval = stats.ratio_across_workers(ratios)[1] if len(ratios) else None
         else:
-            found = speed_ratio(times[a], times[b])
-            interval = found[3] if found else None
-        return interval[0] if interval else 0
-
-    def faster(first: int, second: int) -> bool:
-        a, b = keys[first], keys[second]
-        if a[0] == b[0]:
-            return least_ratio(a, b) > 1
-        left, right = anchors[a[0]], anchors[b[0]]
-        return least_ratio(a, left) * least_ratio(left, right) * least_ratio(right, b) > 1
+            interval = found[3] if (found := speed_ratio(a, b)) else None
+        return interval is not None and interval[0] > 1
 
     return faster

@@ -33,9 +33,10 @@ def summary(report: Report) -> RenderableType:
         lines += [Text(), table(replace(block, notes=[]))]
     if limits := capacity.limits(report):
         lines += [Text(), text("Load", "bold"), *map(text, limits)]
+    loads = capacity.load(report).tables
     rankings = [section.tables[0] for section in answers]
     notes = dict.fromkeys(note for block in rankings for note in block.notes)
-    lines += [Text(), text(" ".join([*notes, *_fields(rankings or glances)]), "dim")]
+    lines += [Text(), text(" ".join([*notes, *_fields(rankings or [*glances, *loads])]), "dim")]
     lines += _few("Note", run.notes(report), "")
     lines += _few("Failed", brief.failures(report), "red")
     lines += _few("Budget", brief.budgets(report), "red", most=10)

@@ -113,7 +113,9 @@ def _load(data: Sequence[Path], folder: Path, language: str) -> dict[str, Datase
         names = [stem, f"{whole.parent.name}-{stem}", f"{stem}-{len(found) + 1}"]
         name = next(name for name in names if name and name not in taken)
         dataset = load_dataset(
-            DatasetSpec(name=name, path=str(path)), Path.cwd(), language=language
+            DatasetSpec.model_validate({"name": name, "path": str(path)}),
+            Path.cwd(),
+            language=language,
         )
         typed = path if path.is_absolute() else Path(os.path.relpath(whole, folder.resolve()))
         found[typed.as_posix()] = dataset

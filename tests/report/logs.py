@@ -63,7 +63,7 @@ def make_log(systems, measure=None, datasets=None, words=WORDS, timed=True, **su
     )
     for dataset, durations in datasets.items():
         for n, seconds in enumerate(durations):
-            step = seconds / len(words)
+            step = seconds / (len(words) or 1)
             spoken = [Word(word, i * step, (i + 0.9) * step) for i, word in enumerate(words)]
             log.append(
                 r.Reference(
@@ -116,8 +116,8 @@ def _measure(log, system, measure):
             continue
         for repeat, pace in enumerate(system.workers):
             log.append(_call(system, [clip], "offline", pace, repeat))
-        if system.beams and "beam" in measure:
-            log.append(_call(system, [clip], "offline", 2 * system.workers[0], beam=5))
+            if system.beams and "beam" in measure and repeat < measure["beam"].get("repeats", 1):
+                log.append(_call(system, [clip], "offline", 2 * pace, repeat, beam=5))
         for chunk_ms in measure.get("streaming", {}).get("chunk_ms", ()):
             paced = ["paced"] if int(clip.id) < 7 else []
             for clock in paced if system.remote else [*paced, "replay"]:

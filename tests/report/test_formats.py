@@ -35,9 +35,10 @@ def section(report, key):
 
 def test_the_summary_fits_a_screen_and_is_plain_in_a_pipe(report):
     text = printed(report)
+    assert re.search(r"quick +1 / 5 +0.031 / 0.062 +30 / 20", text)
     assert text.isascii() and "\x1b" not in text
     assert len(text.splitlines()) <= 40
-    assert re.search(r"quick +1 +0\.031 ", text)
+    assert re.search(r"quick +0\.031 ", text)
     assert all(f"{label}:" in " ".join(text.split()) for label in LABELS.values())
 
 
@@ -66,7 +67,12 @@ def test_markdown_has_the_six_fields_on_every_row(report):
 
 def test_every_quotable_line_has_the_six_fields(report):
     lines = quotes(report)
-    assert [len(lines[kind]) for kind in ("Offline", "Live", "Batched")] == [3, 4, 6]
+    assert [len(lines[kind]) for kind in ("Offline", "Live", "Batched", "By beam size")] == [
+        2,
+        4,
+        6,
+        2,
+    ]
     for line in (line for own in lines.values() for line in own):
         assert all(f"{label}: " in line for label in LABELS.values())
 

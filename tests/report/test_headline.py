@@ -42,12 +42,11 @@ def test_two_workers_decide_nothing_however_wide_the_gap():
     assert "a and b had fewer" in answer(report)[0].caveats[0]
 
 
-def test_a_beam_measured_once_is_ranked_through_its_system():
-    report, _ = made(
-        Made("small", 0.1, 4, beams=True),
-        Made("large", 0.5, 2, beams=True),
-        measure={"rtf": {}, "beam": {"sizes": [1, 5]}},
-    )
+def test_other_beam_sizes_are_ranked_only_if_they_were_in_every_pass():
+    systems = Made("small", 0.1, 4, beams=True), Made("large", 0.5, 2, beams=True)
+    report, _ = made(*systems, measure={"rtf": {}, "beam": {"sizes": [1, 5]}})
+    assert [row.configuration for row in report.headline] == ["small", "large"]
+    report, _ = made(*systems, measure={"rtf": {}, "beam": {"sizes": [1, 5], "repeats": 3}})
     assert [(r.configuration, r.speed, r.accuracy) for r in report.headline] == [
         ("small, beam 1", "best", "worse"),
         ("small, beam 5", "worse", "worse"),

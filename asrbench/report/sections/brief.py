@@ -13,14 +13,25 @@ from asrbench.report.sections.batch import MEMORY
 from asrbench.report.sections.build import Field, build, grouped, label, whose
 from asrbench.report.sections.run import during
 from asrbench.results.report import Report
-from asrbench.results.rows import AccuracyRow, BandEdges, BatchRow
+from asrbench.results.rows import AccuracyRow, BandEdges, BatchRow, BeamRow
 
 MOST_BANDS = 4
 
 
 def glances(report: Report) -> list[Table]:
     fleet = capacity.throughput(report)
-    return [_every_clip(report), _batch(report), replace(fleet.tables[0], title=fleet.title)]
+    return [
+        _every_clip(report),
+        _batch(report),
+        _beam(report),
+        replace(fleet.tables[0], title=fleet.title),
+    ]
+
+
+def _errors(row: AccuracyRow | BeamRow) -> str:
+    if row.leading_metric == "cer":
+        return f"CER {numbers.fixed(row.cer, 1)}"
+    return numbers.rate(row.wer, row.words, row.wer_interval, bare=True)
 
 
 def _every_clip(report: Report) -> Table:
@@ -34,15 +45,10 @@ def _every_clip(report: Report) -> Table:
             band_label(edges), lambda r: numbers.timing(medians.get((r.system, r.dataset, edges)))
         )
 
-    def errors(row: AccuracyRow) -> str:
-        if row.leading_metric == "cer":
-            return f"CER {numbers.fixed(row.cer, 1)}"
-        return numbers.rate(row.wer, row.words, row.wer_interval, bare=True)
-
     return build(
         [row for row in report.accuracy if row.clips],
         whose(report),
-        [*map(band, bands), Field("WER %", errors)],
+        [*map(band, bands), Field("WER %", _errors)],
         title="Median RTF by band, and WER over every clip" if bands else "Every clip",
     )
 
@@ -83,6 +89,20 @@ def _batch(report: Report) -> Table:
             Field("Fits", ceiling, optional=True),
         ],
         title="Batch curve and peak memory",
+    )
+
+
+def _beam(report: Report) -> Table:
+    swept = [row for row in report.beam if row.slice == "all" and row.rtf is not None]
+
+    def each(header: str, cell: Callable[[BeamRow], str]) -> Field:
+        return Field(header, lambda rows: " / ".join(map(cell, rows)), numeric=False)
+
+    return build(
+        list(grouped(swept, lambda row: row.system).values()),
+        [label("System", lambda rows: rows[0].system), each("Beam", lambda r: str(r.beam_size))],
+        [each("RTF median", lambda row: numbers.timing(row.rtf)), each("WER %", _errors)],
+        title="Beam size, over every clip",
     )
 
 

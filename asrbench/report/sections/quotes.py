@@ -8,7 +8,7 @@ from asrbench.report.sections.verdicts import error_rate, rtf
 from asrbench.results.capacity import ThroughputRow
 from asrbench.results.headline import Choice, LiveChoice, OfflineChoice
 from asrbench.results.report import Report
-from asrbench.results.rows import BatchRow
+from asrbench.results.rows import BatchRow, BeamRow
 
 
 def quotes(report: Report) -> dict[str, list[str]]:
@@ -16,6 +16,14 @@ def quotes(report: Report) -> dict[str, list[str]]:
         "Offline": [_offline(row) for row in report.headline if row.rtf is not None],
         "Live": [_live(row) for row in report.live_headline if row.clips],
         "Batched": [_batched(row) for row in report.batch if row.audio_s_per_s is not None],
+        "By beam size": [
+            quotable(
+                f"{row.system}, offline: median RTF {numbers.timing(row.rtf)}, {_wer(row)}",
+                row.conditions,
+            )
+            for row in report.beam
+            if row.slice == "all" and row.rtf is not None
+        ],
         "Load": [
             quotable(f"{row.system} {row.verdict}", row.conditions)
             for row in report.load_limits
@@ -59,7 +67,7 @@ def _live(row: LiveChoice) -> str:
     )
 
 
-def _wer(row: BatchRow | ThroughputRow) -> str:
+def _wer(row: BatchRow | BeamRow | ThroughputRow) -> str:
     if row.wer is None:
         return "no references"
     interval = getattr(row, "wer_interval", None)
