@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from asrbench.collector import collector_paused
 from asrbench.errors import Exit, InputError
 from asrbench.gate import budgets
 from asrbench.measure.summary import summarise
@@ -31,7 +32,8 @@ class Results:
 
     def __init__(self, folder: Path, samples: Samples) -> None:
         self.folder, self.samples = folder, samples
-        self.report = summarise(samples)
+        with collector_paused():
+            self.report = summarise(samples)
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:

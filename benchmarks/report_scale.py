@@ -76,7 +76,7 @@ def made_up(samples: int, repeats: int) -> Iterator[r.Record]:
                     audio_s=[seconds],
                     texts=[text],
                     seconds=took,
-                    stages=dict.fromkeys((*STAGES, "unmarked"), took / 7),
+                    stages=r.StageTimes(*[took / 7] * 7),
                 )
     yield r.End()
 

@@ -22,7 +22,7 @@ def report(
     from rich.console import Console
 
     from asrbench import api
-    from asrbench.report.files import normalizer_in_use, write_reports
+    from asrbench.report.files import write_reports
     from asrbench.report.terminal import summary
     from asrbench.results.log import LOG_NAME, locked
 
@@ -31,7 +31,7 @@ def report(
     if not (folder / LOG_NAME).is_file():
         raise InputError(f"{folder} is not a run folder: it has no {LOG_NAME}")
     with locked(folder):
-        results = api.load(folder, normalizer or normalizer_in_use(folder))
+        results = api.load(folder, normalizer)
         write_reports(results.report, results.samples, folder)
     console = Console(highlight=False)
     console.print(summary(results.report))

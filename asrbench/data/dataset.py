@@ -1,11 +1,10 @@
 """From a suite's dataset entry to checked clips."""
 
-import gc
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from asrbench.collector import collector_paused
 from asrbench.data.bands import DEFAULT_EDGES
 from asrbench.data.clip import Clip
 from asrbench.data.fingerprint import fingerprint
@@ -46,7 +45,7 @@ def load_dataset(
     Durations come from the audio's headers. `verify` also decodes the audio of the clips kept.
     """
     reading = Reading(spec, base_dir)
-    with _no_garbage_collection():
+    with collector_paused():
         rows = matching(_distinct_rows(reading), reading)
         rows = _measured_sample(rows, reading, bands, seed, verify)
         attach_word_times(rows, reading)
@@ -63,22 +62,6 @@ def load_dataset(
                 "told that it is. Give it a `language`"
             )
         return Dataset(spec.name, _with_noise(clips, spec, seed), reading.warnings)
-
-
-@contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """Rows hold no cycles, and the collector's passes over them would slow a large load."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if not gc.get_freeze_count():
-            # Moves the new objects to the oldest generation, which spares one pass over them all.
-            gc.freeze()
-            gc.unfreeze()
-        if was_on:
-            gc.enable()
 
 
 def _distinct_rows(reading: Reading) -> list[Row]:

@@ -157,8 +157,8 @@ class Judge:
     def _blame(self, calls: list[tuple[Call, Call]]) -> tuple[str, float]:
         grown: Counter[str] = Counter()
         for old, new in calls:
-            grown.update(new.stages)
-            grown.subtract(old.stages)
+            grown.update(new.stages.spent())
+            grown.subtract(old.stages.spent())
         stage = max((*self._suite.stages, UNMARKED), key=grown.__getitem__)
         return stage, 1000 * grown[stage] / len(calls)
 

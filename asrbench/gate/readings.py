@@ -10,7 +10,7 @@ from asrbench.data.clip import Clip
 from asrbench.gate.block import Block
 from asrbench.gate.questions import MEMORY, Question
 from asrbench.measure.delays import delays
-from asrbench.results.records import Call, Stream
+from asrbench.results.records import Call, StageTimes, Stream
 from asrbench.scoring.timing import timeline
 from asrbench.transcript import Word
 
@@ -68,9 +68,9 @@ def _without_queueing(calls: tuple[Call, Call]) -> tuple[Call, Call]:
         return calls
 
     def net(call: Call) -> Call:
-        share = max(1 - (call.queued_s or 0) / max(sum(call.stages.values()), 1e-9), 0)
-        stages = {stage: seconds * share for stage, seconds in call.stages.items()}
-        return replace(call, seconds=call.seconds * share, stages=stages)
+        share = max(1 - (call.queued_s or 0) / max(call.stages.total, 1e-9), 0)
+        stages = {stage: seconds * share for stage, seconds in call.stages.spent().items()}
+        return replace(call, seconds=call.seconds * share, stages=StageTimes(**stages))
 
     return net(calls[0]), net(calls[1])
 

@@ -59,7 +59,7 @@ def _calls_s(bench: Bench, name: str, work: Workload) -> float:
     def probe(task: Task) -> tuple[float, float]:
         sample = bench.caller.call(name, worker, task, "warmup")
         if isinstance(sample, Call):
-            return sum(sample.audio_s), sum(sample.stages.values())
+            return sum(sample.audio_s), sample.stages.total
         return sample.due[-1], sample.busy_s
 
     by_config: dict[Config, list[tuple[Task, list[float]]]] = defaultdict(list)

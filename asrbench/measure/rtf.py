@@ -1,7 +1,7 @@
 """The real-time factor in each duration band, and its drift over the run."""
 
-from collections import defaultdict
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any, Literal
 
 import pandas as pd
@@ -75,15 +75,16 @@ def _speed(samples: Samples, timed: pd.DataFrame, reasons: figures.Reasons) -> d
         reasons["median_interval"] = f"fewer than {stats.INTERVAL_CLIPS} distinct clips"
     if rough:
         reasons["p95_interval"] = f"fewer than {stats.P95_CLIPS} distinct clips cannot bound a p95"
-    totals: dict[str, float] = defaultdict(float)
-    for index in timed.index.tolist():
-        for stage, seconds in samples.timed_calls[index].stages.items():
-            totals[stage] += seconds
-    inside = [stage for stage in (*samples.suite.stages, UNMARKED) if stage in totals]
+    stages = [samples.timed_calls[index].stages for index in timed.index.tolist()]
+    totals = {
+        stage: sum(filter(None, map(attrgetter(stage), stages)))
+        for stage in (*samples.suite.stages, UNMARKED)
+        if any(getattr(times, stage) is not None for times in stages)
+    }
     return {
         **fields,
         "p95_rough": rough,
         "median_interval": intervals and intervals[0],
         "p95_interval": intervals[1] if intervals and not rough else None,
-        "stage_ms": {stage: 1000 * totals[stage] / len(timed) for stage in inside},
+        "stage_ms": {stage: 1000 * total / len(timed) for stage, total in totals.items()},
     }

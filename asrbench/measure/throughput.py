@@ -101,7 +101,7 @@ class _Pass:
             lane, task, outcome = self.finished.get()
             if isinstance(outcome, Call):
                 bench.log.append(outcome)
-                busy_s[lane] += sum(outcome.stages.values()) + (outcome.setup_s or 0)
+                busy_s[lane] += outcome.stages.total + (outcome.setup_s or 0)
                 clips += task.clips
                 streak = 0
             elif isinstance(outcome, WorkerError):

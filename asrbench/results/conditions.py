@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 
 from asrbench.results.records import Engine, Host
 from asrbench.results.rows import NOT_APPLICABLE, UNDISCLOSED, Conditions, Durations
@@ -24,8 +25,11 @@ def conditions(
     chunk_ms: int | None = None,
 ) -> Conditions:
     suite, engine = samples.suite, samples.engines.get(system.name)
-    references = [samples.references[key] for key in set(clips)]
-    normalizers = {samples.normalizers[r.dataset, r.language] for r in references}
+    keys = clips.tolist() if isinstance(clips, pd.Series | pd.Index) else clips
+    references = [samples.references[key] for key in set(keys)]
+    normalizers = set(samples.normalizers.values())
+    if references and len(normalizers) > 1:
+        normalizers = {samples.normalizers[r.dataset, r.language] for r in references}
     beam_size = beam_size or system.beam_size
     settings = samples.settings.get((system.name, beam_size, chunk_ms), {})
     dtype = settings.get("dtype") or (engine and engine.settings.get("dtype"))
@@ -42,7 +46,7 @@ def conditions(
         warmup=_warmup(suite.warmup),
         stages=list(ADAPTER_STAGES if chunk_ms else suite.stages),
         dtype=str(dtype) if dtype else None,
-        normalizer="+".join(sorted(normalizers or set(samples.normalizers.values()))),
+        normalizer="+".join(sorted(normalizers)),
         decoding=settings,
     )
 

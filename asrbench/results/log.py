@@ -5,14 +5,25 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from sys import intern
 from typing import TypeVar
 
 import msgspec
 from filelock import FileLock, Timeout
 
+from asrbench.collector import collector_paused
 from asrbench.errors import AsrbenchError, InputError
 from asrbench.results.atomic import write_atomically
-from asrbench.results.records import FORMAT_VERSION, AnyRecord, End, Failure, Record, Run, Start
+from asrbench.results.records import (
+    FORMAT_VERSION,
+    AnyRecord,
+    Call,
+    End,
+    Failure,
+    Record,
+    Run,
+    Start,
+)
 
 LOG_NAME = "samples.jsonl"
 LOCK_NAME = ".lock"
@@ -46,13 +57,15 @@ class SampleLog:
         if not path.is_file():
             raise InputError(f"{folder} is not a run folder: it has no {LOG_NAME}")
         log = cls()
-        with path.open("rb") as file:
+        seen: dict[tuple[str, str], Call] = {}
+        with path.open("rb") as file, collector_paused():
             for number, line in enumerate(file, 1):
                 try:
                     if number == 1:
                         _check_version(path, line)
-                    if line.strip():
-                        log._keep(_decoder.decode(line))
+                    if not line.isspace():
+                        record = _decoder.decode(line)
+                        log._keep(_sharing(record, seen) if type(record) is Call else record)
                 except (msgspec.DecodeError, UnicodeDecodeError) as error:
                     if line.endswith(b"\n"):
                         raise InputError(f"{path}:{number}: damaged line: {error}") from None
@@ -107,12 +120,23 @@ class SampleLog:
 
     def _keep(self, record: Record) -> None:
         self._by_type[type(record)].append(record)
-        if isinstance(record, Failure):
+        if type(record) is Failure:
             self.failures.append(record)
-        elif isinstance(record, Start):
+        elif type(record) is Start:
             self.finished, self.failures = False, []
-        elif isinstance(record, End):
+        elif type(record) is End:
             self.finished = True
+
+
+def _sharing(call: Call, seen: dict[tuple[str, str], Call]) -> Call:
+    """Let a repeat hold the first call's equal parts, which are most of a large log's memory."""
+    call.system, call.measure = intern(call.system), intern(call.measure)
+    first = seen.setdefault((call.system, call.clips[0]), call)
+    if (first.clips, first.audio_s, first.texts) == (call.clips, call.audio_s, call.texts):
+        call.clips, call.audio_s, call.texts = first.clips, first.audio_s, first.texts
+        if first.words == call.words:
+            call.words = first.words
+    return call
 
 
 def _check_version(path: Path, first_line: bytes) -> None:

@@ -6,6 +6,7 @@ A clip is named by its key, `dataset/id`. Times are seconds.
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from asrbench.transcript import Word
 
@@ -141,13 +142,31 @@ class Sample(Record, kw_only=True):
     setup_s: float | None = None
 
 
+class StageTimes(Struct, omit_defaults=True, gc=False):
+    """Time per stage, inside the boundary or not. `unmarked` is adapter time under no mark."""
+
+    audio_decode: float | None = None
+    resample: float | None = None
+    features: float | None = None
+    forward: float | None = None
+    search: float | None = None
+    postprocess: float | None = None
+    unmarked: float | None = None
+
+    def spent(self) -> dict[str, float]:
+        return {name: seconds for name, seconds in asdict(self).items() if seconds is not None}
+
+    @property
+    def total(self) -> float:
+        return sum(self.spent().values())
+
+
 class Call(Sample, kw_only=True):
     """One timed call of `transcribe`."""
 
     #: Time inside the boundary.
     seconds: float
-    #: Time per stage, inside the boundary or not. `unmarked` is adapter time under no mark.
-    stages: dict[str, float]
+    stages: StageTimes
     #: How much of all stages was spent waiting for a CPU that other programs held, if known.
     queued_s: float | None = None
 

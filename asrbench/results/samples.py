@@ -46,7 +46,8 @@ class Samples:
                 "speaker": [r.columns.get("speaker") for r in references],
             },
             index=pd.Index(list(self.references), dtype=object),
-        )
+            dtype=object,
+        ).astype({"duration_s": float, "band": int})
         clips["ref"] = self._normalized([r.text for r in references], clips)
         return clips
 
@@ -118,7 +119,7 @@ class Samples:
     def _transcript_groups(self) -> dict[Any, Any]:
         return self.transcripts.groupby(CONFIGURATION[:3]).indices
 
-    def _normalized(self, texts: list[str | None], clips: pd.DataFrame) -> np.ndarray:
+    def _normalized(self, texts: list[str | None], clips: pd.DataFrame) -> pd.Series:
         parts = defaultdict(list)
         places = zip(clips["dataset"].tolist(), clips["language"].tolist(), strict=True)
         for index, part in enumerate(places):
@@ -128,4 +129,4 @@ class Samples:
         for part, rows in parts.items():
             raw = [texts[row] or "" for row in rows]
             result[rows] = normalize(raw, self.normalizers[part], language=part[1])
-        return result
+        return pd.Series(result, clips.index, dtype=object)

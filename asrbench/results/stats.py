@@ -13,6 +13,8 @@ from asrbench.results.rows import Interval, Spread
 P95_CLIPS = 59
 #: The least n whose range holds the median with 95% confidence.
 INTERVAL_CLIPS = 6
+#: From this many clips an interval is computed, not resampled (Woodruff, 1952).
+NORMAL_FROM = 2000
 #: Pairs of fresh workers that it takes to call a difference real.
 MIN_WORKERS = 3
 
@@ -40,6 +42,8 @@ def quantile_intervals(
     count = len(distinct)
     if count < INTERVAL_CLIPS:
         return None
+    if count >= NORMAL_FROM:
+        return [_large_sample_interval(ranked, codes, quantile) for quantile in quantiles]
     rng = np.random.default_rng(seed)
     estimates = []
     resamples = 1000 if len(ranked) <= 20_000 else 200
@@ -58,6 +62,13 @@ def quantile_intervals(
         point = np.quantile(ranked, quantile)
         intervals.append((float(min(low, point)), float(max(high, point))))
     return intervals
+
+
+def _large_sample_interval(ranked: np.ndarray, clips: np.ndarray, quantile: float) -> Interval:
+    below = np.arange(len(ranked)) < quantile * len(ranked)
+    half = 1.96 * np.linalg.norm(np.bincount(clips, below - quantile)) / len(ranked)
+    low, high = np.quantile(ranked, np.clip([quantile - half, quantile + half], 0, 1))
+    return float(low), float(high)
 
 
 def ratio_across_workers(log_ratios: ArrayLike) -> tuple[float, Interval | None]:

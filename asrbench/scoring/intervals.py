@@ -15,6 +15,8 @@ from scipy.special import gammaincinv, ndtri, stdtrit
 
 RESAMPLES = 2000
 MIN_CLIPS = 5
+#: From this many units the resampled rate is as good as normal, so nothing is drawn.
+NORMAL_FROM = 400
 _CELLS_AT_ONCE = 2_000_000
 
 Groups = Iterable[Any] | None
@@ -75,7 +77,8 @@ def interval_basis(clips: int, groups: Groups = None) -> str:
 
 def _units(groups: Iterable[Any]) -> np.ndarray:
     """Each clip's group as a number from 0. A clip with no speaker is a group by itself."""
-    codes, names = pd.factorize(np.array([g if g != "" else None for g in groups], dtype=object))
+    labels = groups if isinstance(groups, pd.Series) else pd.Series(list(groups), dtype=object)
+    codes, names = pd.factorize(labels.mask(labels == ""))
     unknown = codes < 0
     codes[unknown] = len(names) + np.arange(unknown.sum())
     return codes
@@ -101,6 +104,13 @@ def _interval(
 def _bootstrap(
     values: np.ndarray, totals: np.ndarray, level: float, seed: int
 ) -> tuple[float, float]:
+    rate, tail = values.sum() / totals.sum(), (1 - level) / 2
+    # Where a few units hold most of the words, there are fewer in effect (Kish).
+    effective = max(totals.sum() ** 2 / np.square(totals).sum(), 2.0)
+    if min(effective, np.count_nonzero(values)) >= NORMAL_FROM:
+        error = np.linalg.norm(values - rate * totals) / totals.sum()
+        half = -stdtrit(effective - 1, tail) * error
+        return float(100 * (rate - half)), float(100 * (rate + half))
     # Units with equal counts are interchangeable, so draw how many of each kind a resample has.
     kinds, counts = np.unique(values + 1j * totals, return_counts=True)
     size, rng = len(values), np.random.default_rng(seed)
@@ -112,10 +122,7 @@ def _bootstrap(
         ]
     )
     sums = sums[sums.imag > 0]
-    rate, tail = values.sum() / totals.sum(), (1 - level) / 2
     ends = np.quantile(sums.real / sums.imag, [tail, 1 - tail])
-    # Where a few units hold most of the words, there are fewer in effect (Kish).
-    effective = max(totals.sum() ** 2 / np.square(totals).sum(), 2.0)
     widen = stdtrit(effective - 1, tail) / ndtri(tail) * np.sqrt(effective / (effective - 1))
     # With few units the percentiles stop at the extreme unit, short of what the spread implies.
     least = -ndtri(tail) * np.std(sums.real / sums.imag) if size < 10 else 0.0

@@ -7,14 +7,16 @@ import pytest
 from asrbench.gate.block import Block
 from asrbench.gate.questions import Question
 from asrbench.gate.readings import read
-from asrbench.results.records import Call
+from asrbench.results.records import Call, StageTimes
 from asrbench.runner.worker import contention
 
 
 def call(seconds, queued_s):
     sample = {"system": "a", "worker": 1, "measure": "offline", "repeat": 0, "beam_size": 1}
     clip = {"clips": ["c"], "at": 0, "audio_s": [1], "texts": [""]}
-    return Call(**sample, **clip, seconds=seconds, stages={"forward": seconds}, queued_s=queued_s)
+    return Call(
+        **sample, **clip, seconds=seconds, stages=StageTimes(forward=seconds), queued_s=queued_s
+    )
 
 
 def test_a_wait_is_left_out_only_if_both_sides_know_theirs():

@@ -59,3 +59,12 @@ def test_slower_clips_coming_later_are_no_drift():
     cost = np.tile(np.linspace(1, 5, 50), 2)
     clips = np.tile(np.arange(50), 2)
     assert drift_percent(np.linspace(0, 1, 100), cost, clips, np.ones(100)) is None
+
+
+def test_the_formula_for_many_clips_agrees_with_resampling(monkeypatch):
+    rng, names = np.random.default_rng(0), np.repeat(np.arange(2000), 3)
+    values = np.exp(rng.normal(0, 0.5, 2000)[names] + rng.normal(0, 0.05, len(names)))
+    computed = quantile_intervals(values, names, [0.5, 0.95])
+    monkeypatch.setattr("asrbench.results.stats.NORMAL_FROM", 10**9)
+    resampled = quantile_intervals(values, names, [0.5, 0.95])
+    assert np.ptp(computed, axis=1) == approx(np.ptp(resampled, axis=1), rel=0.2)

@@ -147,7 +147,7 @@ def _call(system, clips, measure, pace, repeat=0, beam=1):
         audio_s=[clip.duration_s for clip in clips],
         texts=[" ".join(_heard(system, clip, beam)) for clip in clips],
         seconds=seconds,
-        stages={"features": seconds / 4, "forward": 3 * seconds / 4},
+        stages=r.StageTimes(features=seconds / 4, forward=3 * seconds / 4),
     )
 
 

@@ -62,3 +62,13 @@ def test_pairing_sees_a_difference_that_separate_intervals_hide():
 
 def test_five_changed_clips_prove_nothing():
     assert paired_difference([0] * 100, [1] * 5 + [0] * 95, [10] * 100)[1] <= 0
+
+
+def test_the_formula_for_many_clips_agrees_with_resampling(monkeypatch):
+    rng = np.random.default_rng(0)
+    words = rng.integers(5, 30, 1000)
+    errors = rng.binomial(words, rng.beta(1, 6, 1000))
+    computed = rate_interval(errors, words)
+    monkeypatch.setattr("asrbench.scoring.intervals.NORMAL_FROM", 10**9)
+    resampled = rate_interval(errors, words)
+    assert computed != resampled and computed == pytest.approx(resampled, abs=0.1)
