@@ -45,8 +45,9 @@ def main() -> None:
             text = stream.feed(chunks[step % len(chunks)])
             times[step] = time.perf_counter() - start
         memory_mb.append(psutil.Process().memory_info().rss / 1e6)
+        minute = part * arguments.minutes / PARTS
         print(
-            f"to minute {part * arguments.minutes / PARTS:2.0f}: {1000 * np.median(times):.2f} ms a chunk, "
+            f"to minute {minute:2.0f}: {1000 * np.median(times):.2f} ms a chunk, "
             f"{memory_mb[-1]:.1f} MB, {len(text.split())} words"
         )
     # Taking turns with a new stream keeps the machine's own drift out of the comparison.

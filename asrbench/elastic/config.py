@@ -22,17 +22,17 @@ class ModelConfig(Strict):
     dim: PositiveInt = 96
     heads: PositiveInt = 4
     feed_forward: PositiveInt = 384
-    kernel: int = Field(9, ge=3)
+    kernel: int = Field(default=9, ge=3)
     #: Without it each chunk is convolved alone, with zeros in place of the frames before it.
     boundary_aware: bool = True
     #: Frames before a chunk that each layer attends to.
-    left_frames: int = Field(32, ge=0)
+    left_frames: int = Field(default=32, ge=0)
     #: Frames after a chunk that the whole encoder sees, at any depth.
-    right_frames: int = Field(1, ge=0)
+    right_frames: int = Field(default=1, ge=0)
     #: Training draws each batch's chunk width log-uniformly from this range,
     chunk_ms: tuple[PositiveInt, PositiveInt] = (160, 1200)
     #: except for this share of batches, which see whole utterances.
-    full_context: float = Field(0, ge=0, le=1)
+    full_context: float = Field(default=0, ge=0, le=1)
     #: The number of earlier tokens that the predictor sees.
     predictor_context: PositiveInt = 3
     predictor_dim: PositiveInt = 64

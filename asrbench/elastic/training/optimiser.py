@@ -45,12 +45,14 @@ def _tall(matrix: Tensor) -> Tensor:
 
 
 def new_optimisers(module: nn.Module, weight_decay: float) -> list[torch.optim.Optimizer]:
-    matrices, decayed, rest = [], [], []
+    matrices: list[Tensor] = []
+    decayed: list[Tensor] = []
+    rest: list[Tensor] = []
     for name, weight in module.named_parameters():
         if name.endswith(("_in", "_out")):
             matrices.append(weight)
         else:
             (decayed if weight.dim() > 1 else rest).append(weight)
-    groups = [{"params": decayed}, {"params": rest, "weight_decay": 0}]
+    groups: list[dict[str, Any]] = [{"params": decayed}, {"params": rest, "weight_decay": 0}]
     adam = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=weight_decay, fused=True)
     return [adam, Muon(matrices, weight_decay)]
