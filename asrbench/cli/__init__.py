@@ -10,7 +10,6 @@ import traceback
 from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import typer
@@ -49,8 +48,7 @@ def _with_exit_codes(command: Callable[..., None]) -> Callable[..., None]:
 
 
 for name in COMMANDS.split():
-    if find_spec(f"asrbench.cli.{name}"):
-        app.command(name)(_with_exit_codes(getattr(import_module(f"asrbench.cli.{name}"), name)))
+    app.command(name)(_with_exit_codes(getattr(import_module(f"asrbench.cli.{name}"), name)))
 
 
 def main() -> None:

@@ -153,7 +153,7 @@ class Pool:
             elif changed := _changed(self.engines[name].code, worker.ask("code")):
                 raise AsrbenchError(
                     f"the code of {name} changed during the run ({', '.join(changed)}). "
-                    "Put it back and use --resume, or start a new run."
+                    "Put it back, or start again."
                 )
         except WorkerError:
             self.retire([name])
