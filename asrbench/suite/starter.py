@@ -84,6 +84,13 @@ _DEMO = """\
   # Your own: a manifest, or a folder of audio with transcripts.
   # - {name: calls, path: calls.jsonl, limit: 100}"""
 
+_QUICK_SPHINX = """\
+- name: sphinx
+    adapter: pocketsphinx
+    # It is slow. Tighter pruning and fewer measurements keep a first run to about a minute.
+    options: {config: {maxhmmpf: 2000, topn: 2, fwdflat: false}}
+    measure: {rtf: {}, streaming: {chunk_ms: [500], paced_audio_s: 5}}"""
+
 
 def starter(data: Sequence[Path], folder: Path, language: str, schema: str) -> str:
     """A suite to be saved in `folder`, on `data` or else on the packaged speech."""
@@ -153,6 +160,8 @@ def _systems(demo: bool, english: bool) -> str:
         chosen |= wanted
         options = f", options: {{model: {engine.model}}}" if engine.model else ""
         entry = f"- {{name: {engine.name}, adapter: {engine.adapter}{options}}}"
+        if demo and engine.adapter == "pocketsphinx":
+            entry = _QUICK_SPHINX
         entries.append(f"  # {engine.about}{download}.\n  {'' if wanted else '# '}{entry}")
     if not chosen:
         raise InputError(
