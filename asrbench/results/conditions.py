@@ -56,7 +56,7 @@ def hardware(host: Host, system: System, engine: Engine | None) -> str:
         return system.hardware or UNDISCLOSED
     threads = engine.threads if engine else system.threads
     gpu = engine and engine.gpu
-    if engine and not gpu and engine.device.startswith("cuda"):
+    if engine and not gpu and engine.on_gpu:
         gpu = " or ".join(sorted(set(host.gpus))) or engine.device
     parts = [
         host.cpu,

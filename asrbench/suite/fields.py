@@ -1,6 +1,6 @@
 """The base class and field types of everything in a suite."""
 
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
@@ -17,6 +17,13 @@ class Section(BaseModel):
         coerce_numbers_to_str=True,
         use_attribute_docstrings=True,
     )
+
+
+def names_as_keys(value: Any) -> Any:
+    """A list of names is short for a mapping with nothing after each key."""
+    if isinstance(value, list) and all(isinstance(name, str) for name in value):
+        return dict.fromkeys(value)
+    return value
 
 
 def _ascending(values: list[T]) -> list[T]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
-from asrbench.suite.fields import Count, Name, Positive, Section
+from asrbench.suite.fields import Count, Name, Positive, Section, names_as_keys
 from asrbench.suite.quantities import Unit, parse_amount, parse_percent
 
 #: What tells the rows of each of a report's tables apart, besides their system.
@@ -181,8 +181,7 @@ class GateSpec(Section):
     @classmethod
     def _short_forms(cls, metrics: Any) -> Any:
         """`[rtf.p95]`, `rtf.p95:` and `rtf: 10%` are short for mappings."""
-        if isinstance(metrics, list) and all(isinstance(name, str) for name in metrics):
-            metrics = dict.fromkeys(metrics)
+        metrics = names_as_keys(metrics)
         if not isinstance(metrics, dict):
             return metrics
         full: dict[str, Any] = {}

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from asrbench.data.bands import DEFAULT_EDGES
 from asrbench.suite.capacity import LoadSpec, ThroughputSpec
-from asrbench.suite.fields import Count, Edges, Positive, Section, Sizes
+from asrbench.suite.fields import Count, Edges, Positive, Section, Sizes, names_as_keys
 
 
 class AccuracySpec(Section):
@@ -63,8 +63,7 @@ class Measures(Section):
     @classmethod
     def _named_means_on(cls, value: Any) -> Any:
         """`rtf:` with nothing after it, and `[rtf, beam]`, ask for the defaults."""
-        if isinstance(value, list) and all(isinstance(name, str) for name in value):
-            value = dict.fromkeys(value)
+        value = names_as_keys(value)
         if not isinstance(value, dict):
             return value
         if not value:
