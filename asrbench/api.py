@@ -20,6 +20,7 @@ from asrbench.report.files import normalizer_in_use, write_reports
 from asrbench.report.tables import tables
 from asrbench.results.log import LOCK_NAME, LOG_NAME, SampleLog, locked
 from asrbench.results.samples import Samples
+from asrbench.runner.bench import Bench
 from asrbench.runner.job import Job
 from asrbench.runner.progress import Progress
 from asrbench.runner.provenance import new_log, refuse_other_job
@@ -96,7 +97,7 @@ def run(
     with output_folder(out, job.suite.name or "run") as folder:
         log = _open_log(job, folder, resume)
         try:
-            sweep(job, log, folder, progress)
+            sweep(Bench(job, log, progress), folder)
         except BaseException as stop:
             if log.saving:
                 stop.add_note(f"Continue with: asrbench run {suite} --out {folder} --resume")

@@ -54,10 +54,20 @@ def plan(job: Job, system: System, abilities: Abilities) -> list[Task]:
 
 
 def collect(bench: Bench) -> None:
-    def too_large(name: str, task: Task) -> bool:
-        return len(task.clips) >= smallest_unfit(bench.log, name)
+    tasks = {
+        name: [task for task in own if (name, as_pass(task)) not in bench.done]
+        for name, own in bench.planned(plan).items()
+    }
+    bench.interleave(tasks, "batch curve", skip=_too_large)
 
-    bench.interleave(bench.planned(plan), "batch curve", skip=too_large)
+
+def as_pass(task: Task) -> Task:
+    """The same call in a pass over every clip. For a batch of one, its sample serves both."""
+    return task._replace(measure="offline")
+
+
+def _too_large(log: SampleLog, name: str, task: Task) -> bool:
+    return len(task.clips) >= smallest_unfit(log, name)
 
 
 def smallest_unfit(log: SampleLog, system: str) -> float:

@@ -1,9 +1,11 @@
 """The batch curve: throughput and memory at each size, the knee and the ceiling."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
+
+import pandas as pd
 
 from asrbench.measure import figures
 from asrbench.measure.batch import batch_clips, buckets, smallest_unfit
@@ -24,8 +26,9 @@ def rows(samples: Samples, system: System) -> Iterator[BatchRow]:
     if not spec:
         return
     keys = _clips(samples, system, spec)
-    calls = samples.calls_of(system.name, "batch", system.beam_size)
-    texts = samples.transcripts_of(system.name, "batch", system.beam_size)
+    calls = _with_passes(samples.calls_of, system, keys, ["repeat"])
+    calls = calls[calls["repeat"] < spec.repeats]
+    texts = _with_passes(samples.transcripts_of, system, keys, [])
     alone = texts[texts["batch_size"] == 1].set_index("clip")["text"]
     batches, unfit = (
         bool(engine and engine.abilities.batches),
@@ -114,6 +117,15 @@ def shape(points: list[tuple[int, float]]) -> tuple[int | None, int | None]:
     knee = next((sizes[i] for i in steps if max(gains[i:]) < KNEE_GAIN), None)
     best = next((sizes[i] for i in steps if max(speeds[i:]) < SATURATION_GAIN * speeds[i]), None)
     return knee, best
+
+
+def _with_passes(
+    table: Callable[[str, str, int], pd.DataFrame], system: System, keys: list[str], by: list[str]
+) -> pd.DataFrame:
+    """The curve's own rows and, for each batch of one that it did not repeat, a pass's."""
+    own, passes = (table(system.name, kind, system.beam_size) for kind in ("batch", "offline"))
+    both = pd.concat([own, passes[passes["clip"].isin(keys)]])
+    return both[(both["batch_size"] > 1) | ~both.duplicated(["batch_size", "clip", *by])]
 
 
 def _clips(samples: Samples, system: System, spec: BatchSpec) -> list[str]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from asrbench.data.bands import band_label
 from asrbench.results.records import Alone, Failure, Start
 from asrbench.results.report import Caution, Report
 from asrbench.results.samples import Samples
@@ -59,6 +60,17 @@ def _about_systems(samples: Samples, report: Report) -> Iterator[Caution]:
             if within
             else "Look for heat, memory pressure or other load, and measure again.",
         )
+    for system in samples.suite.systems:
+        spec = samples.suite.measures(system).rtf
+        own = [row for row in report.rtf if row.system == system.name]
+        worst = max(own, key=lambda row: row.precision or 0, default=None)
+        if spec and spec.target and worst and worst.precision and worst.precision > spec.target:
+            yield Caution(
+                system=system.name,
+                cause=f"After {worst.passes} passes its median RTF on {band_label(worst.band_s)} "
+                f"clips is within {worst.precision:.2g}%, and the target is {spec.target:g}%.",
+                next_step="Raise `rtf.repeats`, add clips to that band, or use a quieter machine.",
+            )
     slow = {(row.system, row.chunk_ms) for row in report.streaming if row.keeps_up is False}
     for name in dict.fromkeys(row.system for row in report.streaming):
         if sizes := sorted(chunk_ms for system, chunk_ms in slow if system == name):
@@ -70,9 +82,9 @@ def _about_systems(samples: Samples, report: Report) -> Iterator[Caution]:
             )
     transcripts = samples.transcripts
     varying = transcripts[transcripts["varies"] & (transcripts["batch_size"] == 1)]
-    for system, clips in varying.groupby("system")["clip"]:
+    for name, clips in varying.groupby("system")["clip"]:
         yield Caution(
-            system=str(system),
+            system=str(name),
             cause=f"{clips.nunique()} of its clips got other text on a repeat; the first counts.",
             next_step="Turn off sampling, and carry no state from one clip to the next.",
         )

@@ -104,7 +104,7 @@ def audio_sent_s(job: Job, system: System, abilities: Abilities | None = None) -
 
 def collect(bench: Bench) -> None:
     """One system at a time, lightest load first, so that no backlog reaches a lighter level."""
-    for name, engine in bench.pool.engines.items():
+    for name, engine in bench.engines.items():
         trials = plan(bench.job, bench.job.launches[name].system, engine.abilities)
         todo = [trial for trial in trials if not recorded(bench.log, name, trial.level)]
         if todo:

@@ -2,6 +2,8 @@
 
 from itertools import cycle, islice
 
+from msgspec.structs import replace
+
 from asrbench.measure.batch import batch_clips, smallest_unfit
 from asrbench.results.records import Memory
 from asrbench.runner.bench import Bench
@@ -69,7 +71,7 @@ def _measure(bench: Bench, name: str, task: Task, limit_gib: float | None) -> Me
             worker, _ = bench.pool.take(name)
             loaded = worker.ask("memory")
             watch.follow(worker.pid)
-            bench.caller.call(name, worker, task)
+            call = bench.caller.call(name, worker, task)
             used = worker.ask("memory")
     except WorkerError as error:
         if error.cause == "out of memory" or watch.over_limit:
@@ -77,6 +79,7 @@ def _measure(bench: Bench, name: str, task: Task, limit_gib: float | None) -> Me
         raise
     finally:
         bench.pool.retire()
+    bench.log.append(replace(call, role="warmup"))  # it was cold, so its time makes no figure
     peak = used["peak_rss_bytes"] + watch.children_rss_bytes
     if peak > limit:
         return None

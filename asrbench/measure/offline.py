@@ -1,13 +1,20 @@
 """The passes over every clip at batch 1, which accuracy, RTF and the beam sweep share."""
 
-from asrbench.results.records import Abilities
-from asrbench.runner.bench import Bench
+from functools import partial
+from itertools import count
+
+from asrbench.measure import rtf
+from asrbench.results.records import Abilities, Call
+from asrbench.results.samples import Samples
+from asrbench.results.stats import MIN_WORKERS
 from asrbench.runner.job import Job
+from asrbench.runner.site import Site
 from asrbench.runner.tasks import Task
 from asrbench.suite.model import System
 
 
-def plan(job: Job, system: System, abilities: Abilities) -> list[Task]:
+def plan(job: Job, system: System, abilities: Abilities, enough: int | None = None) -> list[Task]:
+    """`enough` is the number of passes that met the precision target, if any have."""
     if not abilities.offline:
         return []
     wanted = job.suite.measures(system)
@@ -15,6 +22,8 @@ def plan(job: Job, system: System, abilities: Abilities) -> list[Task]:
     if wanted.beam and abilities.beams:
         passes = dict.fromkeys(wanted.beam.sizes, wanted.beam.repeats)
     own = wanted.rtf.repeats if wanted.rtf else 1 if wanted.accuracy else 0
+    if enough and wanted.rtf and wanted.rtf.target:
+        own = min(own, enough)
     passes[system.beam_size] = max(own, passes.get(system.beam_size, 0))
     return [
         Task("offline", (key,), beam_size, repeat)
@@ -24,12 +33,40 @@ def plan(job: Job, system: System, abilities: Abilities) -> list[Task]:
     ]
 
 
-def collect(bench: Bench) -> None:
+def is_timed(job: Job, system: System, abilities: Abilities) -> bool:
+    """Whether a system's passes are for speed, and not for their transcripts alone."""
+    wanted = job.suite.measures(system)
+    return bool(wanted.rtf or wanted.batch or (wanted.beam and abilities.beams))
+
+
+def collect(site: Site) -> None:
     """Each pass has fresh workers, since two processes of the same code differ in speed."""
-    tasks = bench.planned(plan)
-    repeats = 1 + max((task.repeat for own in tasks.values() for task in own), default=-1)
-    for repeat in range(repeats):
+    tasks = site.planned(plan)
+    settled = False
+    for repeat in count():
+        if not settled and (settled := _precise_after(site, repeat)):
+            tasks = site.planned(partial(plan, enough=repeat))
+        repeats = 1 + max((task.repeat for own in tasks.values() for task in own), default=-1)
+        if repeat >= repeats:
+            return
         block = {name: [t for t in own if t.repeat == repeat] for name, own in tasks.items()}
         if repeat:
-            bench.pool.retire(name for name, own in block.items() if own)
-        bench.interleave(block, f"every clip, pass {repeat + 1} of {repeats}")
+            site.retire(name for name, own in block.items() if own)
+        site.interleave(block, f"every clip, pass {repeat + 1} of {repeats}")
+
+
+def _precise_after(site: Site, passes: int) -> bool:
+    """Whether every precision target is met. Systems stop together, so their passes pair up."""
+    suite = site.job.suite
+    aiming = {s.name: s for s in suite.systems if (spec := suite.measures(s).rtf) and spec.target}
+    if passes < MIN_WORKERS or not aiming:
+        return False
+    # A resumed run finishes the pass that it had begun.
+    if any(
+        (call.measure, call.role, call.repeat) == ("offline", "timed", passes)
+        for call in site.log.all(Call)
+        if call.system in aiming
+    ):
+        return False
+    samples = Samples(site.log)
+    return not any(rtf.imprecise(samples, system) for system in aiming.values())

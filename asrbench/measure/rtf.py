@@ -7,6 +7,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from asrbench.measure import figures
+from asrbench.measure.precision import precision_percent
 from asrbench.results import stats
 from asrbench.results.conditions import conditions
 from asrbench.results.report import Drift
@@ -53,6 +54,15 @@ def rows(samples: Samples, system: System) -> Iterator[RtfRow]:
             )
 
 
+def imprecise(samples: Samples, system: System) -> bool:
+    """Whether any of a system's rows has yet to meet its precision target."""
+    spec = samples.suite.measures(system).rtf
+    found = (
+        precision_percent(own) for _, own in calls(samples, system).groupby(["dataset", "band"])
+    )
+    return any(percent and spec and spec.target and percent > spec.target for percent in found)
+
+
 def drift(samples: Samples, system: System) -> Iterator[Drift]:
     """Heat shows over the run. A leak shows over each worker's life, and starts again."""
     own = calls(samples, system)
@@ -73,6 +83,9 @@ def _speed(samples: Samples, timed: pd.DataFrame, reasons: figures.Reasons) -> d
     intervals = stats.quantile_intervals(rtf, timed["clip"], [0.5, 0.95], samples.suite.seed)
     if intervals is None:
         reasons["median_interval"] = f"fewer than {stats.INTERVAL_CLIPS} distinct clips"
+    fields.update(passes=timed["repeat"].nunique(), precision=precision_percent(timed))
+    if fields["precision"] is None:
+        reasons["precision"] = f"it takes {stats.MIN_WORKERS} passes over the same clips"
     if rough:
         reasons["p95_interval"] = f"fewer than {stats.P95_CLIPS} distinct clips cannot bound a p95"
     stages = [samples.timed_calls[index].stages for index in timed.index.tolist()]

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from asrbench.data.clip import Clip
+from asrbench.results.log import SampleLog
 from asrbench.results.records import Abilities, Stream
-from asrbench.runner.bench import Bench
 from asrbench.runner.job import Job
+from asrbench.runner.site import Site
 from asrbench.runner.tasks import Task, shuffle_key
 from asrbench.suite.model import System
 
@@ -59,35 +60,42 @@ def plan(job: Job, system: System, abilities: Abilities) -> list[Task]:
     paced = [
         k for clips in by_dataset.values() for k in paced_clips(clips, share_s, job.suite.seed)
     ]
+    # Where every clip is paced, those streams serve for the error rate and word delays too.
+    everything = job.clips_of(system)
+    replayed = [] if abilities.remote or len(paced) == len(everything) else everything
     tasks = []
     for chunk_ms in spec.chunk_ms:
         task = Task("streaming", (), system.beam_size, chunk_ms=chunk_ms)
         for silence_s in {0, spec.trailing_silence_s}:
             tasks += [task._replace(clips=(key,), silence_s=silence_s) for key in paced]
-        if not abilities.remote:
-            tasks += [task._replace(clips=(key,), clock="replay") for key in job.clips_of(system)]
+        tasks += [task._replace(clips=(key,), clock="replay") for key in replayed]
     return tasks
 
 
-def collect(bench: Bench) -> None:
-    streams, seen = bench.log.all(Stream), 0
-    paces: dict[tuple[str, int | None], Pace] = defaultdict(Pace)
-    asynchronous = set()
+class Pointless:
+    """Says that a stream is not worth playing, from those in the log so far."""
 
-    def pointless(name: str, task: Task) -> bool:
-        nonlocal seen
-        for stream in streams[seen:]:
+    def __init__(self) -> None:
+        self._seen = 0
+        self._paces: dict[tuple[str, int | None], Pace] = defaultdict(Pace)
+        self._asynchronous: set[str] = set()
+
+    def __call__(self, log: SampleLog, name: str, task: Task) -> bool:
+        streams = log.all(Stream)
+        for stream in streams[self._seen :]:
             if stream.asynchronous:
-                asynchronous.add(stream.system)
+                self._asynchronous.add(stream.system)
             if stream.role == "timed" and stream.measure == "streaming":
-                paces[stream.system, stream.chunk_ms].add(stream)
-        seen = len(streams)
+                self._paces[stream.system, stream.chunk_ms].add(stream)
+        self._seen = len(streams)
         # Skipping the waits would take from a background engine the time that it works in.
-        return paces[name, task.chunk_ms].hopeless or (
-            task.clock == "replay" and name in asynchronous
+        return self._paces[name, task.chunk_ms].hopeless or (
+            task.clock == "replay" and name in self._asynchronous
         )
 
-    tasks = bench.planned(plan)
+
+def collect(site: Site) -> None:
+    tasks = site.planned(plan)
     for clock, label in ("paced", "streams in real time"), ("replay", "streams of every clip"):
         on_clock = {name: [t for t in own if t.clock == clock] for name, own in tasks.items()}
-        bench.interleave(on_clock, label, skip=pointless)
+        site.interleave(on_clock, label, skip=Pointless())

@@ -4,40 +4,52 @@ from pathlib import Path
 
 from asrbench.measure import batch, load, memory, offline, streaming, throughput
 from asrbench.results.atomic import write_atomically
-from asrbench.results.log import SampleLog
 from asrbench.results.records import End, Start
 from asrbench.runner.bench import Bench
-from asrbench.runner.job import Job
-from asrbench.runner.progress import Progress
 from asrbench.runner.provenance import refuse_other_engines
-
-#: In this order, the workers of the last offline pass go on to the streams and the batches.
-MEASUREMENTS = (offline, streaming, batch, memory, load, throughput)
+from asrbench.runner.site import Site
 
 WORKER_OUTPUT = "workers.log"
 
 
-def sweep(job: Job, log: SampleLog, folder: Path, progress: Progress) -> None:
+def sweep(site: Site, folder: Path) -> None:
     """Add what the log lacks. The folder is untouched until every system has been accepted."""
-    bench = Bench(job, log, progress)
+    log = site.log
     try:
-        with bench:
+        with site:
             log.append(Start())
-            progress.phase("loading", 0)
-            bench.pool.load_all()
+            site.progress.phase("loading", 0)
+            site.load()
             refuse_other_engines(log)
             log.save_to(folder)
-            for measurement in MEASUREMENTS:
-                measurement.collect(bench)
+            _collect(site)
             log.append(End())
     finally:
         if log.saving:
-            save_worker_output(bench, folder)
+            save_worker_output(site, folder)
 
 
-def save_worker_output(bench: Bench, folder: Path) -> None:
-    if bench.pool.printed:
+def _collect(site: Site) -> None:
+    """The batch curve follows the passes at once, since they give its batch of one."""
+    wanted = [site.job.suite.measures(system) for system in site.job.suite.systems]
+    offline.collect(site)
+    if any(measures.batch for measures in wanted):
+        site.on_one_bench(_batches, "batch curve and memory")
+    streaming.collect(site)
+    if any(measures.load for measures in wanted):
+        site.on_one_bench(load.collect, "load")
+    if any(measures.throughput for measures in wanted):
+        site.on_one_bench(throughput.collect, "throughput")
+
+
+def _batches(bench: Bench) -> None:
+    batch.collect(bench)
+    memory.collect(bench)
+
+
+def save_worker_output(site: Site, folder: Path) -> None:
+    if site.printed:
         path = folder / WORKER_OUTPUT
         earlier = path.read_bytes() if path.exists() else b""
-        new = "".join(f"== {name}\n{text}\n" for name, text in bench.pool.printed.items())
+        new = "".join(f"== {name}\n{text}\n" for name, text in site.printed.items())
         write_atomically(path, earlier + new.encode())

@@ -65,7 +65,7 @@ def last_pass(log: SampleLog, system: str, workers: int) -> Fleet | None:
 
 def collect(bench: Bench) -> None:
     """A pass is one sample, so one that was cut short or had failures is run again whole."""
-    for name, engine in bench.pool.engines.items():
+    for name, engine in bench.engines.items():
         passes = plan(bench.job, bench.job.launches[name].system, engine.abilities)
         for workers, tasks in passes.items():
             earlier = last_pass(bench.log, name, workers)

@@ -24,7 +24,7 @@ class Workload:
 
 
 def workload(job: Job, system: System, abilities: Abilities) -> Workload:
-    """It assumes that nothing fails, and that the system keeps up with its streams."""
+    """It assumes that nothing fails or stops early: no stream, and no repeats for precision."""
     work = Workload()
 
     def add(task: Task, limit_s: float = float("inf")) -> None:
@@ -33,12 +33,17 @@ def workload(job: Job, system: System, abilities: Abilities) -> Workload:
 
     passes = offline.plan(job, system, abilities)
     batches = batch.plan(job, system, abilities)
-    tasks = [*passes, *streaming.plan(job, system, abilities), *batches]
+    shared = set(passes)
+    own_batches = [task for task in batches if batch.as_pass(task) not in shared]
+    streams = streaming.plan(job, system, abilities)
     last = max((task.repeat for task in passes), default=0)
+    # The memory measurement ends every worker.
+    after_memory = last + bool(batches and streams and not abilities.remote)
     by_worker: dict[tuple[int, Config], list[Task]] = defaultdict(list)
-    for task in tasks:
+    for task in *passes, *own_batches, *streams:
         add(task)
-        by_worker[task.repeat if task.measure == "offline" else last, task.config].append(task)
+        worker = {"offline": task.repeat, "batch": last, "streaming": after_memory}[task.measure]
+        by_worker[worker, task.config].append(task)
     hands_over = job.suite.warmup and len(job.suite.systems) > 1 and not abilities.remote
     for (_, config), own in by_worker.items():
         rehearsal = Rehearsal(own, job.audio_s)
@@ -49,7 +54,7 @@ def workload(job: Job, system: System, abilities: Abilities) -> Workload:
             discarded += [rehearsal.handover()] * count
         for task in discarded:
             add(task, crop_s(task))
-    work.workers = last + 1
+    work.workers = after_memory + 1
     if not abilities.remote:
         for task in {len(task.clips): task for task in batches}.values():
             add(task)

@@ -100,6 +100,10 @@ class RtfRow(Row, Scored):
     """Timed calls: clips times repeats."""
     median: float | None = None
     median_interval: Interval | None = None
+    """Over the choice of clips."""
+    passes: int = 0
+    precision: float | None = None
+    """Half the median's interval over fresh workers on these clips, as a percentage of it."""
     p95: float | None = None
     p95_interval: Interval | None = None
     p95_rough: bool = True

@@ -2,70 +2,59 @@
 
 import tempfile
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from asrbench.results.log import SampleLog
-from asrbench.results.records import Abilities, Call, Failure, Role, Settings, Stream
+from asrbench.results.records import Failure, Role, Settings
 from asrbench.runner.caller import Caller
 from asrbench.runner.job import Job
 from asrbench.runner.pool import Pool
 from asrbench.runner.process import Worker, WorkerError
 from asrbench.runner.progress import Progress
+from asrbench.runner.site import Site, Skip, Tasks
 from asrbench.runner.tasks import TURN_CALLS, Config, Task, turns
 from asrbench.runner.warmup import Rehearsal
-from asrbench.suite.model import System
 
 #: A system is given up, at one configuration, after this many failures in a row.
 MAX_FAILURES = 10
 
-Plan = Callable[[Job, System, Abilities], list[Task]]
-Skip = Callable[[str, Task], bool]
 
-
-class Bench:
-    """A job's workers and log. Leaving it ends every worker."""
+class Bench(Site):
+    """A job's workers on this machine."""
 
     def __init__(self, job: Job, log: SampleLog, progress: Progress | None = None) -> None:
-        self.job, self.log = job, log
-        self.progress = progress or Progress()
+        super().__init__(job, log, progress)
         self.pool = Pool(job, log)
+        self.engines, self.printed = self.pool.engines, self.pool.printed
+        #: The order of whole blocks, where systems cannot be interleaved. Each use reverses it.
+        self.block_order = list(job.launches)
         self._scratch = tempfile.TemporaryDirectory(prefix="asrbench-")
         self.caller = Caller(job, Path(self._scratch.name))
-        samples: list[Call | Stream] = [*log.all(Call), *log.all(Stream)]
-        self._done = {(s.system, Task.behind(s)) for s in samples if s.role == "timed"}
         self._described = {(s.system, s.beam_size, s.chunk_ms) for s in log.all(Settings)}
         self._fatal: set[tuple[str, Task]] = set()
         self._failures_in_a_row: Counter[tuple[str, Config]] = Counter()
-        self._block_order = list(job.launches)
-
-    def __enter__(self) -> "Bench":
-        return self
 
     def __exit__(self, *error: object) -> None:
         with self._scratch:
-            self.pool.retire()
+            self.retire()
 
-    def planned(self, plan: Plan) -> dict[str, list[Task]]:
-        """A measurement's tasks for each system that has loaded."""
-        return {
-            name: plan(self.job, self.job.launches[name].system, engine.abilities)
-            for name, engine in self.pool.engines.items()
-        }
+    def load(self) -> None:
+        self.pool.load_all()
+
+    def retire(self, names: Iterable[str] | None = None) -> None:
+        self.pool.retire(names)
+
+    def on_one_bench(self, collect: Callable[["Bench"], None], label: str) -> None:
+        collect(self)
 
     def interleave(
-        self,
-        tasks: Mapping[str, Sequence[Task]],
-        label: str,
-        *,
-        turn: int = TURN_CALLS,
-        skip: Skip = lambda system, task: False,
+        self, tasks: Tasks, label: str, *, skip: Skip | None = None, turn: int = TURN_CALLS
     ) -> None:
-        """Do the tasks, by system name, that the log lacks. `skip` is asked just before each."""
         queue = deque(
             (name, todo)
             for name, own in turns(tasks, self.job.audio_s, self.job.suite.seed, turn)
-            if (todo := [task for task in own if (name, task) not in self._done])
+            if (todo := [task for task in own if (name, task) not in self.done])
         )
         if not queue:
             return
@@ -79,11 +68,11 @@ class Bench:
         while queue:
             if self.pool.alone and not in_blocks:
                 in_blocks = True
-                self._block_order.reverse()
-                queue = deque(sorted(queue, key=lambda turn: self._block_order.index(turn[0])))
+                self.block_order.reverse()
+                queue = deque(sorted(queue, key=lambda turn: self.block_order.index(turn[0])))
             name, own = queue.popleft()
             for task in own:
-                if name not in self.pool.lost and not skip(name, task):
+                if name not in self.pool.lost and not (skip and skip(self.log, name, task)):
                     self._attempt(name, task, rehearsals[name, task.config])
                 self.progress.advance()
 
@@ -137,7 +126,7 @@ class Bench:
     def _measure(self, name: str, task: Task, rehearsal: Rehearsal) -> None:
         worker = self.ready(name, task, rehearsal)
         self._call(name, worker, task, "timed")
-        self._done.add((name, task))
+        self.done.add((name, task))
 
     def ready(self, name: str, task: Task, rehearsal: Rehearsal) -> Worker:
         """Return a runnable, warm worker. A clip that fails to warm it up gives way to another."""

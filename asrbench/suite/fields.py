@@ -4,6 +4,8 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from asrbench.suite.quantities import parse_percent
+
 T = TypeVar("T", int, float)
 
 
@@ -32,6 +34,12 @@ def _ascending(values: list[T]) -> list[T]:
     return sorted(values)
 
 
+def _percentage(typed: str) -> str:
+    parse_percent(typed)
+    return typed
+
+
+Percentage = Annotated[str, AfterValidator(_percentage)]
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
 Name = Annotated[str, Field(min_length=1)]

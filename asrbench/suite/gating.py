@@ -4,9 +4,9 @@ from collections.abc import Collection
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from asrbench.suite.fields import Count, Name, Positive, Section, names_as_keys
+from asrbench.suite.fields import Count, Name, Percentage, Positive, Section, names_as_keys
 from asrbench.suite.quantities import Unit, parse_amount, parse_percent
 
 #: What tells the rows of each of a report's tables apart, besides their system.
@@ -142,18 +142,10 @@ class Budget(Section):
         return next((name for name in tables if set(self.selection) <= {*SELECTORS[name]}), None)
 
 
-def _percentage(typed: str) -> str:
-    parse_percent(typed)
-    return typed
-
-
-Margin = Annotated[str, AfterValidator(_percentage)]
-
-
 class Tolerance(Section):
     """How much worse a metric may get: the larger of `margin` and `floor`."""
 
-    margin: Margin | None = None
+    margin: Percentage | None = None
     """A share of the baseline's value, such as 10%. Left out, the gate's."""
     floor: float | str | None = None
     """An amount: time a call (`1 ms`), memory (`20 MiB`) or points of error rate (`0.5`)."""
@@ -162,7 +154,7 @@ class Tolerance(Section):
 class GateSpec(Section):
     """What `asrbench gate` compares, and for how long."""
 
-    margin: Margin = "5%"
+    margin: Percentage = "5%"
     time_limit_s: Positive = 300
     metrics: dict[str, Tolerance | Literal[False]] = Field(default_factory=dict)
     """Metrics to add, to give a tolerance of their own, or to switch off with `false`."""

@@ -6,7 +6,11 @@ from pydantic import Field, model_validator
 
 from asrbench.data.bands import DEFAULT_EDGES
 from asrbench.suite.capacity import LoadSpec, ThroughputSpec
-from asrbench.suite.fields import Count, Edges, Positive, Section, Sizes, names_as_keys
+from asrbench.suite.fields import Count, Edges, Percentage, Positive, Section, Sizes, names_as_keys
+from asrbench.suite.quantities import parse_percent
+
+#: `repeats`, where a precision target is given without it.
+MOST_REPEATS = 10
 
 
 class AccuracySpec(Section):
@@ -17,7 +21,29 @@ class RtfSpec(Section):
     bands: Edges = list(DEFAULT_EDGES)
     """The upper edges of the duration bands, in seconds."""
     repeats: Count = 3
-    """Passes over every clip, each in a fresh worker."""
+    """Passes over every clip, each in a fresh worker. With `precision` the most, by default 10."""
+    precision: Percentage | None = None
+    """Stop repeating once fresh workers agree on every band's median within this, such as 2%."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _room_to_repeat(cls, value: Any) -> Any:
+        if isinstance(value, dict) and value.get("precision"):
+            return {"repeats": MOST_REPEATS, **value}
+        return value
+
+    @model_validator(mode="after")
+    def _reachable(self) -> "RtfSpec":
+        if self.target == 0:
+            raise ValueError("`precision` must be above 0%")
+        if self.target and self.repeats < 3:
+            raise ValueError("`precision` needs 3 or more `repeats`, to judge it by")
+        return self
+
+    @property
+    def target(self) -> float | None:
+        """The precision, in percent."""
+        return None if self.precision is None else parse_percent(self.precision)
 
 
 class BatchSpec(Section):

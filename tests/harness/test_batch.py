@@ -106,3 +106,15 @@ def test_a_size_that_fits_a_fresh_worker_is_not_the_ceiling(world):
     measure = {"accuracy": {}, "batch": {"sizes": [2], "repeats": 1}}
     (row,) = world.run(["Fragmented"], measure).report.batch
     assert not row.out_of_memory and row.wer == 0
+
+
+@pytest.mark.parametrize(("passes", "own_calls"), [(3, 0), (1, 4)])
+def test_a_batch_of_one_reuses_the_passes_over_every_clip(world, passes, own_calls):
+    world.clips([1, 2, 9])
+    world.adapters(BATCHED, fake_clock=True)
+    measure = {"rtf": {"repeats": passes}, "batch": {"sizes": [1, 2], "clip_s": 1}}
+    one, two = world.run(["Batched"], measure).report.batch
+    timed = [call for call in world.lines("call") if "role" not in call]
+    assert sum(c["measure"] == "batch" and len(c["clips"]) == 1 for c in timed) == own_calls
+    assert (one.n, one.clips, one.audio_s_per_s) == (6, 2, approx(3 / 0.8))
+    assert (two.n, two.differs_from_batch_1, two.audio_s_per_s) == (3, 0, approx(3 / 0.4))

@@ -31,9 +31,9 @@ def test_the_workload_and_the_estimate_match_a_run(world):
     work = workload(job, job.suite.systems[0], results.samples.engines["Known"].abilities)
     calls, streams = world.lines("call"), world.lines("stream")
     sent_s = sum(sum(s["audio_s"]) + s.get("silence_s", 0) for s in calls + streams)
-    assert work.audio_s == approx(sent_s + 9)  # the memory pass's batch is not a sample
+    assert work.audio_s == approx(sent_s)
     assert work.workers == len(world.lines("loaded"))
     (estimate,) = estimates(job, ["Known"])
-    spent_s = sum(c["seconds"] for c in calls) + 19
+    spent_s = sum(c["seconds"] for c in calls)
     spent_s += sum(s["due"][-1] for s in streams if s["clock"] == "paced")
     assert estimate.seconds - work.workers * (estimate.load_s + WORKER_S) == approx(spent_s)

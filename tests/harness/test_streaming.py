@@ -36,8 +36,8 @@ def stream(world, options, source=COUNTING, **spec):
 
 
 def test_known_delays_come_back_exactly(world):
-    world.clips([1.1], text=["alpha bravo"], words=[SENTENCE])
-    (row,) = stream(world, {"cost": 0.03, "at": [1, 4]}).streaming
+    world.clips([1.1] * 2, text=["alpha bravo"] * 2, words=[SENTENCE] * 2)
+    (row,) = stream(world, {"cost": 0.03, "at": [1, 4]}, paced_audio_s=2).streaming
     assert (row.first_token_ms.n, row.first_token_ms.median) == (2, approx(30))
     assert (row.paced_chunks, row.chunks_without_token) == (6, 4)
     for figures in row, row.paced:
@@ -49,9 +49,17 @@ def test_known_delays_come_back_exactly(world):
     assert (row.clock, row.keeps_up, row.lookahead_ms) == ("replay", True, 40)
 
 
+def test_nothing_is_replayed_if_every_clip_was_paced(world):
+    world.clips([1] * 3)
+    (row,) = stream(world, {"cost": 0.01}).streaming
+    assert [s["clock"] for s in world.lines("stream") if "role" not in s] == ["paced"] * 3
+    assert (row.clock, row.clips) == ("paced", 3)
+
+
 def test_a_backlog_counts_on_both_clocks(world):
-    world.clips([1])
-    (row,) = stream(world, {"cost": 0.3}).streaming
+    world.clips([1] * 2)
+    (row,) = stream(world, {"cost": 0.3}, paced_audio_s=1).streaming
+    assert row.clock == "replay"
     assert row.first_token_ms.median == approx(500)  # 300, 400, 500, 600 and 700
     assert row.final_delay_ms.median == row.paced.final_delay_ms.median == approx(705)
     assert row.keeps_up is False
@@ -88,7 +96,7 @@ def test_systems_share_the_paced_clips_and_replay_covers_all(world):
 
 
 def test_a_late_answer_counts_from_the_audio_that_it_covers(world):
-    world.clips([2])
+    world.clips([2] * 2)
     source = """
         class Counting(Adapter):
             def stream(self, chunks, emit, decoding):
@@ -100,7 +108,7 @@ def test_a_late_answer_counts_from_the_audio_that_it_covers(world):
                         emit(text, heard_s=0.2 * (index - 2))
                 return text
         """
-    (row,) = stream(world, {}, source).streaming
+    (row,) = stream(world, {}, source, paced_audio_s=2).streaming
     assert row.first_token_ms.median == approx(700)
     assert (row.clock, row.compute_rtf) == ("paced", None)
 

@@ -11,8 +11,8 @@ from asrbench.api import Results
 from asrbench.measure.sweep import sweep
 from asrbench.results.log import SampleLog
 from asrbench.results.samples import Samples
+from asrbench.runner.bench import Bench
 from asrbench.runner.job import Job
-from asrbench.runner.progress import Progress
 from asrbench.runner.provenance import new_log
 
 WORDS = ["alpha", "bravo", "charlie", "delta", "echo", "foxtrot", "golf", "hotel", "india"]
@@ -87,7 +87,7 @@ class World:
         """Measure, and return the figures as read back from disk. No report files are made."""
         job = Job.read(self.suite(systems, measure, **keys))
         self.out.mkdir()
-        sweep(job, new_log(job), self.out, Progress())
+        sweep(Bench(job, new_log(job)), self.out)
         return Results(self.out, Samples(SampleLog.read(self.out)))
 
     def lines(self, kind):

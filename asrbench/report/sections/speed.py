@@ -30,6 +30,7 @@ def rtf(report: Report) -> Section:
             lambda r: numbers.timing(r.median, r.median_interval),
             about=["median"],
         ),
+        figure("Across workers, ±%", "precision", numbers.significant, optional=True, detail=True),
         Field(
             "RTF p95 (95%)",
             lambda r: numbers.p95(numbers.timing(r.p95, r.p95_interval), r.p95_rough),
@@ -42,7 +43,8 @@ def rtf(report: Report) -> Section:
         "RTF by duration band",
         "Lower is faster: an RTF of 0.1 takes 6 minutes for an hour of audio. A line that falls "
         "to the right has a fixed cost for each call, which short clips feel most. Intervals "
-        "resample clips, and each row covers the clips that its system finished.",
+        "resample clips, and each row covers the clips that its system finished. “Across "
+        "workers” is how far the median on these same clips could move if it were run again.",
         [build(rows, [*whose(report), BAND], figures)],
     )
 

@@ -1,0 +1,70 @@
+"""Where a job's measurements are made: on this machine's bench, or over a cluster."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Self
+
+from asrbench.results.log import SampleLog
+from asrbench.results.records import Abilities, Call, Engine, Stream
+from asrbench.runner.job import Job
+from asrbench.runner.progress import Progress
+from asrbench.runner.tasks import Task
+from asrbench.suite.model import System
+
+if TYPE_CHECKING:
+    from asrbench.runner.bench import Bench
+
+#: By system name.
+Tasks = Mapping[str, Sequence[Task]]
+Plan = Callable[[Job, System, Abilities], list[Task]]
+#: Whether a system's task has become pointless. It may be pickled, and asked on another machine.
+Skip = Callable[[SampleLog, str, Task], bool]
+
+
+class Site(ABC):
+    """Leaving it ends every worker."""
+
+    #: What each system that has loaded is.
+    engines: dict[str, Engine]
+    #: The end of what each system's workers printed.
+    printed: dict[str, str]
+
+    def __init__(self, job: Job, log: SampleLog, progress: Progress | None = None) -> None:
+        self.job, self.log = job, log
+        self.progress = progress or Progress()
+        #: The tasks, with their systems, that have a sample.
+        self.done = finished([*log.all(Call), *log.all(Stream)])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.retire()
+
+    def planned(self, plan: Plan) -> dict[str, list[Task]]:
+        """A measurement's tasks for each system that has loaded."""
+        return {
+            name: plan(self.job, self.job.launches[name].system, engine.abilities)
+            for name, engine in self.engines.items()
+        }
+
+    @abstractmethod
+    def load(self) -> None:
+        """Load every system, so that any bad set-up is refused before anything is timed."""
+
+    @abstractmethod
+    def interleave(self, tasks: Tasks, label: str, *, skip: Skip | None = None) -> None:
+        """Do the tasks that the log lacks, with systems in turns. `skip` is asked before each."""
+
+    @abstractmethod
+    def on_one_bench(self, collect: Callable[["Bench"], None], label: str) -> None:
+        """Make a measurement that cannot be divided among machines."""
+
+    @abstractmethod
+    def retire(self, names: Iterable[str] | None = None) -> None:
+        """End these systems' workers, or all. Their next tasks get fresh ones."""
+
+
+def finished(records: Iterable[object]) -> set[tuple[str, Task]]:
+    samples = (record for record in records if isinstance(record, Call | Stream))
+    return {(sample.system, Task.behind(sample)) for sample in samples if sample.role == "timed"}
