@@ -1,10 +1,12 @@
 """`asrbench.run` and `asrbench.load`."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cached_property
+from importlib.util import find_spec
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -12,18 +14,21 @@ from pathlib import Path
 import pandas as pd
 
 from asrbench.collector import collector_paused
-from asrbench.errors import Exit, InputError
+from asrbench.errors import Exit, InputError, MissingExtra
 from asrbench.gate import budgets
 from asrbench.measure.summary import summarise
 from asrbench.measure.sweep import sweep
 from asrbench.report.files import normalizer_in_use, write_reports
 from asrbench.report.tables import tables
 from asrbench.results.log import LOCK_NAME, LOG_NAME, SampleLog, locked
+from asrbench.results.records import Host
 from asrbench.results.samples import Samples
 from asrbench.runner.bench import Bench
+from asrbench.runner.hardware import this_host
 from asrbench.runner.job import Job
 from asrbench.runner.progress import Progress
 from asrbench.runner.provenance import new_log, refuse_other_job
+from asrbench.runner.site import Site
 
 REPORTS = Path("reports")
 
@@ -83,10 +88,12 @@ def run(
     out: str | PathLike[str] | None = None,
     *,
     resume: bool = False,
+    ray: str | None = None,
     progress: Progress | None = None,
 ) -> Results:
     """Measure a suite, and write its samples and reports to `out` or a new folder in `reports/`.
 
+    `ray` is the address of a Ray cluster to spread the work over, or `auto` or `local`.
     Failed clips do not raise: see `report.failures` and `exit_code`. Whatever stops the run,
     Ctrl-C included, is raised again once a partial report has been written.
     """
@@ -95,16 +102,19 @@ def run(
     job = Job.read(Path(suite))
     progress = progress or Progress()
     with output_folder(out, job.suite.name or "run") as folder:
-        log = _open_log(job, folder, resume)
+        earlier, site = _earlier_log(folder, resume), None
         try:
-            sweep(Bench(job, log, progress), folder)
+            with _site(job, Path(suite), earlier, ray, progress) as site:
+                sweep(site, folder)
         except BaseException as stop:
-            if log.saving:
-                stop.add_note(f"Continue with: asrbench run {suite} --out {folder} --resume")
+            if site and site.log.saving:
+                words = ["asrbench", "run", suite, "--out", folder, "--resume"]
+                words += ["--ray", ray] if ray else []
+                stop.add_note(f"Continue with: {shlex.join(map(str, words))}")
                 with suppress(Exception):  # the disk may be full
                     _publish(load(folder), progress)
             raise
-        return _publish(Results(folder, Samples(log)), progress)
+        return _publish(Results(folder, Samples(site.log)), progress)
 
 
 @contextmanager
@@ -137,15 +147,35 @@ def new_folder(name: str) -> Path:
     return folder
 
 
-def _open_log(job: Job, folder: Path, resume: bool) -> SampleLog:
+@contextmanager
+def _site(
+    job: Job, suite: Path, earlier: SampleLog | None, ray: str | None, progress: Progress
+) -> Iterator[Site]:
+    def log_on(host: Host) -> SampleLog:
+        if earlier:
+            refuse_other_job(earlier, job, host)
+        return earlier or new_log(job, host)
+
+    if ray is None:
+        yield Bench(job, log_on(this_host()), progress)
+        return
+    if find_spec("ray") is None:
+        raise MissingExtra("ray", "ray")
+    from asrbench.cluster.nodes import reserve
+    from asrbench.cluster.site import Cluster
+
+    progress.phase("reserving nodes", 0)
+    with reserve(ray, job.suite, earlier.run.host if earlier else None) as reserved:
+        yield Cluster(job, log_on(reserved.host), progress, reserved, suite)
+
+
+def _earlier_log(folder: Path, resume: bool) -> SampleLog | None:
     if (folder / LOG_NAME).exists():
         if not resume:
             raise InputError(f"{folder} holds a run. Add --resume to continue it, or pick another.")
-        log = SampleLog.read(folder)
-        refuse_other_job(log, job)
-        return log
+        return SampleLog.read(folder)
     refuse_occupied(folder)
-    return new_log(job)
+    return None
 
 
 def refuse_occupied(folder: Path) -> None:

@@ -14,6 +14,10 @@ def run(
     resume: Annotated[
         bool, typer.Option("--resume", help="Continue the run in --out, and retry its failures.")
     ] = False,
+    ray: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Measure on a Ray cluster: HOST:PORT, auto or local."),
+    ] = None,
 ) -> None:
     """Measure a suite's systems on its datasets."""
     from rich.console import Console
@@ -23,7 +27,7 @@ def run(
     from asrbench.report.terminal import summary
 
     with ProgressBar() as progress:
-        results = api.run(suite, out, resume=resume, progress=progress)
+        results = api.run(suite, out, resume=resume, ray=ray, progress=progress)
     console = Console(highlight=False)
     console.print(summary(results.report))
     console.print(f"Report: {results.folder / 'report.html'}", markup=False, soft_wrap=True)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from asrbench.data.bands import band_label
-from asrbench.results.records import Alone, Failure, Start
+from asrbench.results.records import Absent, Alone, Failure, Start
 from asrbench.results.report import Caution, Report
 from asrbench.results.samples import Samples
 
@@ -41,6 +41,11 @@ def _about_the_run(samples: Samples) -> Iterator[Caution]:
             cause=f"Systems took whole blocks in turn, because {alone.reason}. Drift can then "
             "favour one of them.",
             next_step="Trust the paired differences over the medians, and raise `repeats`.",
+        )
+    for absent in log.all(Absent):
+        yield Caution(
+            cause=f"Node {absent.node} {absent.reason}.",
+            next_step="Only the run's length suffers. `ray status` shows the cluster's nodes.",
         )
     if not samples.suite.warmup:
         yield Caution(

@@ -69,7 +69,10 @@ def drift(samples: Samples, system: System) -> Iterator[Drift]:
     if own.empty:
         return
     by_worker = own.groupby("worker")["at"]
-    positions: dict[Literal["run", "worker"], pd.Series] = {"run": own["at"].rank(pct=True)}
+    positions: dict[Literal["run", "worker"], pd.Series] = {}
+    # Across a cluster's nodes, a slower one would look like heat.
+    if len({samples.nodes.get(worker) for worker in own["worker"].unique()}) == 1:
+        positions["run"] = own["at"].rank(pct=True)
     if by_worker.ngroups > 1:
         positions["worker"] = by_worker.rank(pct=True)
     for over, position in positions.items():

@@ -77,6 +77,13 @@ def summarise(samples: Samples) -> Report:
 
 
 def _schedule(samples: Samples) -> str:
+    if not (nodes := len(set(samples.nodes.values()))):
+        return _turns(samples)
+    where = f"in blocks on {nodes} Ray node{'s' * (nodes > 1)}, a timed one alone on its machine"
+    return f"{_turns(samples)}; {where}"
+
+
+def _turns(samples: Samples) -> str:
     if len(samples.suite.systems) == 1:
         return "one system"
     if samples.log.all(Alone):
@@ -114,7 +121,9 @@ def _systems(samples: Samples) -> Iterator[SystemInfo]:
         loads = [loaded for loaded in log.all(Loaded) if loaded.system == name]
         failures = [failure for failure in log.failures if failure.system == name]
         firsts: dict[int, Call | Stream] = {}
-        for sample in own:
+        timed = [sample for sample in own if sample.worker not in samples.untimed]
+        alike = [loaded for loaded in loads if not loaded.untimed_on]
+        for sample in timed:
             if sample.at < firsts.setdefault(sample.worker, sample).at:
                 firsts[sample.worker] = sample
         yield SystemInfo(
@@ -127,12 +136,12 @@ def _systems(samples: Samples) -> Iterator[SystemInfo]:
             settings=engine.settings if engine else {},
             versions=engine.versions if engine else {},
             workers=len(loads),
-            load_s=_median(loaded.seconds for loaded in loads),
+            load_s=_median(loaded.seconds for loaded in alike),
             first_call_s=_median(
                 s.seconds for s in firsts.values() if isinstance(s, Call) and len(s.clips) == 1
             ),
-            setup_ms=_median(1000 * s.setup_s for s in own if s.setup_s and s.role == "timed"),
-            round_trip_ms=_median(1000 * trip for loaded in loads for trip in loaded.round_trip_s),
+            setup_ms=_median(1000 * s.setup_s for s in timed if s.setup_s and s.role == "timed"),
+            round_trip_ms=_median(1000 * trip for loaded in alike for trip in loaded.round_trip_s),
             retries=sum(s.retries for s in own) + sum(f.retries for f in failures),
             failures=sum(failure.is_loss for failure in failures),
         )

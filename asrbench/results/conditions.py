@@ -37,12 +37,16 @@ def conditions(
     if engine and not engine.abilities.beams:
         stated = "beam_size" in system.model_fields_set
         beam = NOT_APPLICABLE if not engine.abilities.remote else beam if stated else UNDISCLOSED
+    machines = [hardware(samples.log.run.host, system, engine)]
+    if samples.untimed and not chunk_ms and batch_size == 1:
+        own = (w.untimed_on for w in samples.untimed.values() if w.system == system.name)
+        machines = sorted(set(filter(None, own))) or machines
     return Conditions(
         boundary=STREAM_BOUNDARY if chunk_ms else suite.boundary_name,
         durations=_durations([r.duration_s for r in references], samples.band_edges),
         batch_size=batch_size,
         beam_size=beam,  # type: ignore[arg-type]
-        hardware=hardware(samples.log.run.host, system, engine),
+        hardware=" and ".join(machines),
         warmup=_warmup(suite.warmup),
         stages=list(ADAPTER_STAGES if chunk_ms else suite.stages),
         dtype=str(dtype) if dtype else None,

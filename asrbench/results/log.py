@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from sys import intern
@@ -45,8 +45,9 @@ class SampleLog:
         self.finished = False
         #: Failures since measuring last started. Earlier ones have been tried again.
         self.failures: list[Failure] = []
+        #: The records that are not on disk, in order.
+        self.unsaved: list[Record] = []
         self._by_type: dict[type, list] = defaultdict(list)
-        self._unsaved: list[Record] = []
         self._path: Path | None = None
         self._size = 0
 
@@ -87,21 +88,25 @@ class SampleLog:
         return self._by_type[kind]
 
     def append(self, record: Record) -> None:
+        self.extend([record])
+
+    def extend(self, records: Sequence[Record]) -> None:
         if self._path:
-            self._write(self._path, _encoder.encode(record) + b"\n")
+            self._write(self._path, _encoder.encode_lines(records))
         else:
-            self._unsaved.append(record)
-        self._keep(record)
+            self.unsaved += records
+        for record in records:
+            self._keep(record)
 
     def save_to(self, folder: Path) -> None:
         """Start the folder's log, or continue the one that was read from it."""
-        path, lines = folder / LOG_NAME, _encoder.encode_lines(self._unsaved)
+        path, lines = folder / LOG_NAME, _encoder.encode_lines(self.unsaved)
         if self._size:
             self._write(path, lines)
         else:
             write_atomically(path, lines)
             self._size = len(lines)
-        self._path, self._unsaved = path, []
+        self._path, self.unsaved = path, []
 
     def _write(self, path: Path, lines: bytes) -> None:
         """Write after the last whole record, over anything torn."""

@@ -112,6 +112,10 @@ class Loaded(Record, kw_only=True):
     rss_bytes: int
     peak_rss_bytes: int
     round_trip_s: list[float] = []
+    #: Where it ran, on a cluster.
+    node: str | None = None
+    #: Its hardware, if it made transcripts only: on other hardware, or beside other work.
+    untimed_on: str | None = None
 
 
 class Settings(Record, kw_only=True):
@@ -243,6 +247,14 @@ class Alone(Record, kw_only=True):
     reason: str
 
 
+class Absent(Record, kw_only=True):
+    """A node of the cluster was not used, or was lost."""
+
+    node: str
+    #: What happened, to follow the node's name.
+    reason: str
+
+
 class Visit(Struct, omit_defaults=True, gc=False):
     """One request or stream under load."""
 
@@ -302,6 +314,7 @@ AnyRecord = (
     | Memory
     | Failure
     | Alone
+    | Absent
     | Level
     | Fleet
 )

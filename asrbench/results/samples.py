@@ -9,7 +9,7 @@ import pandas as pd
 
 from asrbench.data.bands import band_of, bands
 from asrbench.results.log import SampleLog
-from asrbench.results.records import Call, Engine, Reference, Settings, Stream
+from asrbench.results.records import Call, Engine, Loaded, Reference, Settings, Stream
 from asrbench.scoring.choice import normalizers
 from asrbench.scoring.errors import COLUMNS, count_errors
 from asrbench.scoring.normalize import normalize
@@ -30,6 +30,9 @@ class Samples:
         self.normalizers = normalizers(self.normalizer, self.references.values())
         self.engines = {engine.system: engine for engine in log.all(Engine)}
         self.settings = {(s.system, s.beam_size, s.chunk_ms): s.values for s in log.all(Settings)}
+        #: The workers, on a cluster, whose transcripts count and whose times do not.
+        self.untimed = {loaded.worker: loaded for loaded in log.all(Loaded) if loaded.untimed_on}
+        self.nodes = {loaded.worker: loaded.node for loaded in log.all(Loaded) if loaded.node}
         self.timed_calls = [call for call in log.all(Call) if call.role == "timed"]
         self.streams = [stream for stream in log.all(Stream) if stream.role == "timed"]
 
@@ -72,6 +75,8 @@ class Samples:
                 "audio_s": np.array([sum(c.audio_s) for c in calls], dtype=float),
             }
         )
+        if self.untimed:
+            frame = frame[~frame["worker"].isin(self.untimed)].copy()
         frame["rtf"] = frame["seconds"] / frame["audio_s"]
         return frame.join(self.clips[["dataset", "band"]], on="clip")
 

@@ -22,8 +22,9 @@ BOOT = Path(__file__).parent / "worker" / "boot.py"
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 CLOSE_TIMEOUT_S = 5
 
-#: Kills a process group once its input closes, which happens however the parent ends.
-REAPER = 'read _; kill -s KILL -- "-$0"'
+#: Kills a process group if its input closes with no line, which happens however the parent ends.
+#: It leaves the parent's tree, since Ray kills the children of a process that it loses.
+REAPER = 'exec 3<&0; { read _ <&3 || kill -s KILL -- "-$0"; } &'
 
 
 @dataclass(frozen=True)
@@ -142,8 +143,7 @@ class Worker:
                     self.ask("close", CLOSE_TIMEOUT_S)
         finally:
             self.kill()
-            self._reaper.kill()
-            self._reaper.communicate()
+            self._reaper.communicate(b"\n")
             self._connection.close()
         with self._output:
             return self._printed(100_000)
