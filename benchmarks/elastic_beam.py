@@ -90,7 +90,8 @@ def main() -> None:
             seconds[name] += time.perf_counter() - start
     errors = {}
     for name in searches:
-        counts = count_errors([" ".join(words_of(clip)) for clip in clips], texts[name]).sum()
+        counts = count_errors([" ".join(words_of(clip)) for clip in clips], texts[name])
+        counts = counts.sum(numeric_only=True)
         errors[name] = counts["errors"]
         print(
             f"{name}: {seconds[name]:.2f} s, {counts['errors']} errors in {counts['words']} words"

@@ -8,19 +8,17 @@ from asrbench.measure import figures
 from asrbench.results.conditions import conditions
 from asrbench.results.rows import AccuracyRow, SliceRow
 from asrbench.results.samples import Samples
-from asrbench.scoring.errors import confusions
+from asrbench.scoring.errors import by_kind, commonest, tally
 from asrbench.scoring.normalize import leading_metric
 from asrbench.suite.model import System
-
-EDITS = ("substitutions", "deletions", "insertions")
 
 
 def rows(samples: Samples, system: System) -> Iterator[AccuracyRow]:
     own = samples.transcripts_of(system.name, "offline", system.beam_size)
     failed = figures.failed_clips(samples, system, "offline", None)
     retries: Counter[str] = Counter()
-    for call in samples.timed_calls:
-        if call.retries and call.system == system.name and call.measure == "offline":
+    for call in samples.retried:
+        if call.system == system.name and call.measure == "offline":
             retries[samples.references[call.clips[0]].dataset] += call.retries
     wanted = samples.suite.measures(system)
     for dataset in samples.suite.dataset_names(system):
@@ -32,8 +30,9 @@ def rows(samples: Samples, system: System) -> Iterator[AccuracyRow]:
             reasons["row"] = "not measured: `measure` names neither accuracy nor rtf"
         fields: dict[str, Any] = figures.scored(transcripts, reasons)
         known = transcripts[transcripts["ref"].notna()]
+        edits = tally(known["edits"].tolist())
         if len(known):
-            fields.update({edit: int(known[edit].sum()) for edit in EDITS})
+            fields.update(by_kind(edits))
         delay_ms, matched = figures.alignment_delay(samples, transcripts, reasons)
         yield AccuracyRow(
             system=system.name,
@@ -46,7 +45,7 @@ def rows(samples: Samples, system: System) -> Iterator[AccuracyRow]:
             cer_interval=figures.error_interval(known, "char_errors", "chars"),
             alignment_delay_ms=delay_ms,
             alignment_words=matched,
-            confusions=confusions(known["ref"], known["hyp"]),
+            confusions=commonest(edits),
             reasons=reasons,
             **fields,
         )

@@ -87,7 +87,7 @@ def _about_systems(samples: Samples, report: Report) -> Iterator[Caution]:
             )
     transcripts = samples.transcripts
     varying = transcripts[transcripts["varies"] & (transcripts["batch_size"] == 1)]
-    for name, clips in varying.groupby("system")["clip"]:
+    for name, clips in varying.groupby("system", observed=True)["clip"]:
         yield Caution(
             system=str(name),
             cause=f"{clips.nunique()} of its clips got other text on a repeat; the first counts.",

@@ -20,20 +20,22 @@ def rows(samples: Samples) -> Iterator[Difference]:
     systems = samples.suite.systems
     if len(systems) < 2:
         return
-    for dataset, clips in samples.clips.groupby("dataset", sort=False):
+    for dataset, clips in samples.clips.groupby("dataset", sort=False, observed=True):
         known = clips[clips["ref"].notna()]
         metric = leading_metric(known["ref"])
-        errors, times = {}, {}
+        errors, times, places = {}, {}, samples.places(known.index)
         for system in systems:
             own = samples.transcripts_of(system.name, "offline", system.beam_size)
             column = "errors" if metric == "wer" else "char_errors"
-            errors[system.name] = own.set_index("clip")[[column, "words", "chars"]].reindex(
-                known.index
+            errors[system.name] = (
+                own[[column, "words", "chars"]]
+                .set_axis(samples.places(own["clip"]))
+                .reindex(places)
             )
             times[system.name] = log_times(rtf.calls(samples, system), clips.index)
         for a, b in combinations(errors, 2):
             yield from _error_rate(
-                a, b, str(dataset), metric, errors[a], errors[b], known["speaker"]
+                a, b, str(dataset), metric, errors[a], errors[b], known["speaker"].set_axis(places)
             )
             for index, band in enumerate(samples.bands):
                 within = (clips["band"] == index).to_numpy()

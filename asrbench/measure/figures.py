@@ -97,13 +97,14 @@ def alignment_delay(
 def slices(samples: Samples, clips: pd.Series) -> Iterator[tuple[str, np.ndarray]]:
     """Each slice of these clips, `all` first, as its label and its members' positions."""
     yield "all", np.arange(len(clips))
-    facts = samples.clips.loc[clips]
+    places = samples.places(clips)
     for column in dict.fromkeys(["dataset", "band", *samples.suite.slices]):
         if column in ("dataset", "band", "language"):
-            values = facts[column].tolist()
+            values = samples.clips[column].iloc[places]
         else:
-            values = [samples.references[key].columns.get(column) or "(none)" for key in clips]
-        groups = pd.Series(values).groupby(np.array(values, dtype=object)).indices
+            given = [samples.references[key].columns.get(column) or "(none)" for key in clips]
+            values = pd.Series(given, dtype=object)
+        groups = values.groupby(values, observed=True).indices
         for value, members in groups.items():
             label = band_label(samples.bands[int(str(value))]) if column == "band" else value
             yield f"{column}={label}", np.asarray(members)

@@ -35,7 +35,7 @@ class Pool:
 
 def pools(samples: Samples) -> Iterator[Pool]:
     suite, alike = samples.suite, defaultdict(list)
-    for dataset, refs in samples.clips.groupby("dataset", sort=False)["ref"]:
+    for dataset, refs in samples.clips.groupby("dataset", sort=False, observed=True)["ref"]:
         given = tuple(s.name for s in suite.systems if dataset in suite.dataset_names(s))
         alike[given, leading_metric(refs.dropna()), refs.notna().any()].append(str(dataset))
     for (given, metric, _), datasets in alike.items():

@@ -1,7 +1,6 @@
 """The real-time factor in each duration band, and its drift over the run."""
 
 from collections.abc import Iterator
-from operator import attrgetter
 from typing import Any, Literal
 
 import pandas as pd
@@ -58,7 +57,8 @@ def imprecise(samples: Samples, system: System) -> bool:
     """Whether any of a system's rows has yet to meet its precision target."""
     spec = samples.suite.measures(system).rtf
     found = (
-        precision_percent(own) for _, own in calls(samples, system).groupby(["dataset", "band"])
+        precision_percent(own)
+        for _, own in calls(samples, system).groupby(["dataset", "band"], observed=True)
     )
     return any(percent and spec and spec.target and percent > spec.target for percent in found)
 
@@ -91,12 +91,8 @@ def _speed(samples: Samples, timed: pd.DataFrame, reasons: figures.Reasons) -> d
         reasons["precision"] = f"it takes {stats.MIN_WORKERS} passes over the same clips"
     if rough:
         reasons["p95_interval"] = f"fewer than {stats.P95_CLIPS} distinct clips cannot bound a p95"
-    stages = [samples.timed_calls[index].stages for index in timed.index.tolist()]
-    totals = {
-        stage: sum(filter(None, map(attrgetter(stage), stages)))
-        for stage in (*samples.suite.stages, UNMARKED)
-        if any(getattr(times, stage) is not None for times in stages)
-    }
+    stages = samples.stage_s.iloc[timed.index][[*samples.suite.stages, UNMARKED]]
+    totals = stages.sum(min_count=1).dropna()
     return {
         **fields,
         "p95_rough": rough,

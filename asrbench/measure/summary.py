@@ -121,7 +121,7 @@ def _systems(samples: Samples) -> Iterator[SystemInfo]:
         loads = [loaded for loaded in log.all(Loaded) if loaded.system == name]
         failures = [failure for failure in log.failures if failure.system == name]
         firsts: dict[int, Call | Stream] = {}
-        timed = [sample for sample in own if sample.worker not in samples.untimed]
+        timed = [s for s in own if s.worker not in samples.untimed] if samples.untimed else own
         alike = [loaded for loaded in loads if not loaded.untimed_on]
         for sample in timed:
             if sample.at < firsts.setdefault(sample.worker, sample).at:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 import numpy as np
-import pandas as pd
 
 from asrbench.results.records import Engine, Host
 from asrbench.results.rows import NOT_APPLICABLE, UNDISCLOSED, Conditions, Durations
@@ -25,11 +24,11 @@ def conditions(
     chunk_ms: int | None = None,
 ) -> Conditions:
     suite, engine = samples.suite, samples.engines.get(system.name)
-    keys = clips.tolist() if isinstance(clips, pd.Series | pd.Index) else clips
-    references = [samples.references[key] for key in set(keys)]
+    distinct = np.flatnonzero(np.bincount(samples.places(clips)))
     normalizers = set(samples.normalizers.values())
-    if references and len(normalizers) > 1:
-        normalizers = {samples.normalizers[r.dataset, r.language] for r in references}
+    if len(distinct) and len(normalizers) > 1:
+        parts = samples.clips[["dataset", "language"]].iloc[distinct].drop_duplicates()
+        normalizers = {samples.normalizers[dataset, language] for dataset, language in parts.values}
     beam_size = beam_size or system.beam_size
     settings = samples.settings.get((system.name, beam_size, chunk_ms), {})
     dtype = settings.get("dtype") or (engine and engine.settings.get("dtype"))
@@ -43,7 +42,7 @@ def conditions(
         machines = sorted(set(filter(None, own))) or machines
     return Conditions(
         boundary=STREAM_BOUNDARY if chunk_ms else suite.boundary_name,
-        durations=_durations([r.duration_s for r in references], samples.band_edges),
+        durations=_durations(samples.clips["duration_s"].to_numpy()[distinct], samples.band_edges),
         batch_size=batch_size,
         beam_size=beam,  # type: ignore[arg-type]
         hardware=" and ".join(machines),
@@ -80,9 +79,9 @@ def _count(number: float, noun: str) -> str:
     return f"{number:g} {noun}{'' if number == 1 else 's'}"
 
 
-def _durations(seconds: list[float], edges: list[float]) -> Durations:
+def _durations(seconds: np.ndarray, edges: list[float]) -> Durations:
     lengths = np.sort(seconds)
-    low, median, high = np.percentile(lengths, [0, 50, 100]) if seconds else (None, None, None)
+    low, median, high = np.percentile(lengths, [0, 50, 100]) if len(seconds) else (None, None, None)
     return Durations(
         clips=len(lengths),
         total_s=lengths.sum(),

@@ -58,20 +58,25 @@ class SampleLog:
         if not path.is_file():
             raise InputError(f"{folder} is not a run folder: it has no {LOG_NAME}")
         log = cls()
-        seen: dict[tuple[str, str], Call] = {}
-        with path.open("rb") as file, collector_paused():
+        seen: dict[str, dict[str, Call]] = defaultdict(dict)
+        calls = log.all(Call)
+        with path.open("rb", buffering=2**20) as file, collector_paused():
             for number, line in enumerate(file, 1):
                 try:
                     if number == 1:
                         _check_version(path, line)
-                    if not line.isspace():
-                        record = _decoder.decode(line)
-                        log._keep(_sharing(record, seen) if type(record) is Call else record)
+                    record = _decoder.decode(line)
                 except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                    if line.endswith(b"\n"):
+                    if not line.endswith(b"\n"):
+                        log._size -= len(line)
+                    elif not line.isspace():
                         raise InputError(f"{path}:{number}: damaged line: {error}") from None
                 else:
-                    log._size += len(line)
+                    if type(record) is Call:
+                        calls.append(_sharing(record, seen))
+                    else:
+                        log._keep(record)
+            log._size += file.tell()
         if not log.all(Run):
             raise InputError(f"{path} is not a sample log: its first line is missing")
         return log
@@ -133,11 +138,13 @@ class SampleLog:
             self.finished = True
 
 
-def _sharing(call: Call, seen: dict[tuple[str, str], Call]) -> Call:
+def _sharing(call: Call, seen: dict[str, dict[str, Call]]) -> Call:
     """Let a repeat hold the first call's equal parts, which are most of a large log's memory."""
     call.system, call.measure = intern(call.system), intern(call.measure)
-    first = seen.setdefault((call.system, call.clips[0]), call)
-    if (first.clips, first.audio_s, first.texts) == (call.clips, call.audio_s, call.texts):
+    first = seen[call.system].setdefault(call.clips[0], call)
+    if first is call:
+        call.clips[0] = intern(call.clips[0])
+    elif first.texts == call.texts and first.clips == call.clips and first.audio_s == call.audio_s:
         call.clips, call.audio_s, call.texts = first.clips, first.audio_s, first.texts
         if first.words == call.words:
             call.words = first.words

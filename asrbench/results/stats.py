@@ -38,7 +38,7 @@ def quantile_intervals(
     """95% bootstrap intervals of quantiles, resampling whole clips. None from too few clips."""
     order = np.argsort(values)
     ranked = np.asarray(values)[order]
-    codes, distinct = pd.factorize(np.asarray(clips)[order])
+    codes, distinct = pd.factorize(_codes(clips)[order])
     count = len(distinct)
     if count < INTERVAL_CLIPS:
         return None
@@ -62,6 +62,10 @@ def quantile_intervals(
         point = np.quantile(ranked, quantile)
         intervals.append((float(min(low, point)), float(max(high, point))))
     return intervals
+
+
+def _codes(labels: ArrayLike) -> np.ndarray:
+    return pd.factorize(pd.Series(labels))[0]  # type: ignore[arg-type]
 
 
 def _large_sample_interval(ranked: np.ndarray, clips: np.ndarray, quantile: float) -> Interval:
@@ -91,7 +95,7 @@ def drift_percent(
     """
     x = np.asarray(position, dtype=float)
     y = np.log(np.maximum(np.asarray(seconds, dtype=float), 1e-9))
-    codes, distinct = pd.factorize(np.asarray(clips))
+    codes, distinct = pd.factorize(_codes(clips))
     if len(x) >= 1.5 * len(distinct):
         counts = np.bincount(codes)
         x, y = (v - (np.bincount(codes, v) / counts)[codes] for v in (x, y))

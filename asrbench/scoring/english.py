@@ -7,7 +7,9 @@ stand-in for the plain word on either side. Those stretches repeat, and are norm
 """
 
 import re
-from functools import cache
+from functools import cache, lru_cache
+from itertools import groupby
+from typing import Any
 
 from whisper_normalizer.english import EnglishTextNormalizer
 
@@ -47,31 +49,29 @@ class _Spellings(dict[str, str | None]):
 
 _spellings = _Spellings()
 
-Stretch = tuple[bool, str, bool]
-"""Text for the library, and whether a plain word comes before it and after it."""
 
-
-def split(text: str) -> list[str | Stretch]:
-    """A text as finished words and the stretches between them."""
+def normalize(text: str) -> str:
     tokens = text.lower().split()
+    spelt: list[Any] = list(map(_spellings.__getitem__, tokens))
+    if all(spelt):
+        return " ".join(spelt)
     if _REACHES_FAR.search(text := " ".join(tokens)):
-        return [(False, text, False)]
-    parts: list[str | Stretch] = []
-    pending: list[str] = []
-    for token in tokens:
-        if (spelling := _spellings[token]) is None:
-            pending.append(token)
-            continue
-        if pending:
-            parts.append((bool(parts), " ".join(pending), True))
-            pending = []
-        parts.append(spelling)
-    if pending:
-        parts.append((bool(parts), " ".join(pending), False))
-    return parts
+        return _stretch(False, text, False)
+    words: list[str] = []
+    start = 0
+    for plain, run in groupby(spelt, bool):
+        own = list(run)
+        end = start + len(own)
+        if plain:
+            words += own
+        elif done := _stretch(start > 0, " ".join(tokens[start:end]), end < len(tokens)):
+            words.append(done)
+        start = end
+    return " ".join(words)
 
 
-def finish(stretch: Stretch) -> str:
-    before, text, after = stretch
+@lru_cache(maxsize=1 << 19)
+def _stretch(before: bool, text: str, after: bool) -> str:
+    """The library's form of a text, given whether a plain word comes before it and after it."""
     words = library()(f"{_STAND_IN} " * before + text + f" {_STAND_IN}" * after).split()
     return " ".join(words[before : len(words) - after])

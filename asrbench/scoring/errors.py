@@ -6,57 +6,59 @@ cost of building its alignment objects.
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from heapq import nsmallest
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import Literal
 
 import jiwer
+import numpy as np
 import pandas as pd
 from rapidfuzz.distance import Levenshtein
 
-from asrbench.scoring.normalize import UNSPACED
+from asrbench.scoring.cores import in_pieces
+from asrbench.scoring.normalize import UNSPACED, Normalizer
 
 Op = Literal["equal", "substitute", "delete", "insert"]
-COLUMNS = [
-    "substitutions",
-    "deletions",
-    "insertions",
-    "errors",
-    "words",
-    "char_substitutions",
-    "char_deletions",
-    "char_insertions",
-    "char_errors",
-    "chars",
-]
+COLUMNS = ["errors", "words", "char_errors", "chars"]
+#: One error, as (said, heard). None marks an insertion or a deletion.
+Edit = tuple[str | None, str | None]
 _SPACE_IN_UNSPACED = re.compile(f"(?<=[{UNSPACED}]) | (?=[{UNSPACED}])")
 
 
-def count_errors(refs: Iterable[str], hyps: Iterable[str]) -> pd.DataFrame:
-    """A row of counts for each pair. Spaces are characters, except in unspaced scripts."""
-    rows = [
-        _counts(ref.split(), hyp.split()) + _counts(_characters(ref), _characters(hyp))
-        for ref, hyp in zip(refs, hyps, strict=True)
-    ]
-    return pd.DataFrame(rows, columns=COLUMNS, dtype="int64")
+def count_errors(
+    refs: Sequence[str], hyps: Sequence[str], normalizer: Normalizer = list
+) -> pd.DataFrame:
+    """A row for each pair: the counts, its word `edits`, and `hyp` as `normalizer` left it.
+
+    Spaces are characters, except in unspaced scripts.
+    """
+    counts, texts, edits = zip(*in_pieces(partial(_count, normalizer), refs, hyps), strict=True)
+    frame = pd.DataFrame(np.concatenate(counts), columns=COLUMNS)
+    for name, pieces in ("hyp", texts), ("edits", edits):
+        frame[name] = pd.Series(np.fromiter(chain.from_iterable(pieces), object), dtype=object)
+    return frame
 
 
-def _characters(text: str) -> str:
-    return text if text.isascii() else _SPACE_IN_UNSPACED.sub("", text)
+def character_edits(refs: Iterable[str], hyps: Iterable[str]) -> Iterator[list[Edit]]:
+    return map(_edits, map(_characters, refs), map(_characters, hyps))
 
 
-def _counts(ref: str | list[str], hyp: str | list[str]) -> tuple[int, ...]:
-    if ref == hyp:
-        return 0, 0, 0, 0, len(ref)
-    edits = [edit[0] for edit in Levenshtein.editops(ref, hyp).as_list()]
-    return (
-        edits.count("replace"),
-        edits.count("delete"),
-        edits.count("insert"),
-        len(edits),
-        len(ref),
-    )
+def tally(edits: Iterable[Iterable[Edit]]) -> Counter[Edit]:
+    return Counter(chain.from_iterable(edits))
+
+
+def by_kind(edits: Counter[Edit]) -> dict[str, int]:
+    inserted = sum(count for (said, _), count in edits.items() if said is None)
+    deleted = sum(count for (_, heard), count in edits.items() if heard is None)
+    substituted = edits.total() - inserted - deleted
+    return {"substitutions": substituted, "deletions": deleted, "insertions": inserted}
+
+
+def commonest(edits: Counter[Edit], top: int = 10) -> list[tuple[str | None, str | None, int]]:
+    ranked = nsmallest(top, edits, key=lambda pair: (-edits[pair], pair[0] or "", pair[1] or ""))
+    return [(*pair, edits[pair]) for pair in ranked]
 
 
 def align_words(ref: str, hyp: str) -> list[tuple[Op, str | None, str | None]]:
@@ -69,17 +71,26 @@ def align_words(ref: str, hyp: str) -> list[tuple[Op, str | None, str | None]]:
     return steps
 
 
-def confusions(
-    refs: Iterable[str], hyps: Iterable[str], top: int = 10
-) -> list[tuple[str | None, str | None, int]]:
-    """The commonest errors as (said, heard, count). None marks an insertion or a deletion."""
-    counts: Counter[tuple[str | None, str | None]] = Counter()
+def _count(
+    normalizer: Normalizer, refs: Sequence[str], raw: Sequence[str]
+) -> tuple[np.ndarray, list[str], list[tuple[Edit, ...]]]:
+    hyps, counts, edits = normalizer(raw), [], []
+    known: dict[Edit, Edit] = {}  # a common error is held once
     for ref, hyp in zip(refs, hyps, strict=True):
-        if ref != hyp:
-            said, heard = ref.split(), hyp.split()
-            for edit, i, j, *_ in Levenshtein.editops(said, heard).as_list():
-                counts[
-                    None if edit == "insert" else said[i], None if edit == "delete" else heard[j]
-                ] += 1
-    ranked = nsmallest(top, counts, key=lambda pair: (-counts[pair], pair[0] or "", pair[1] or ""))
-    return [(*pair, counts[pair]) for pair in ranked]
+        words, chars = ref.split(), _characters(ref)
+        own = _edits(words, hyp.split()) if ref != hyp else []
+        edits.append(tuple(map(known.setdefault, own, own)))
+        by_character = Levenshtein.distance(chars, _characters(hyp))
+        counts.append((len(own), len(words), by_character, len(chars)))
+    return np.array(counts, "int64").reshape(-1, len(COLUMNS)), hyps, edits
+
+
+def _characters(text: str) -> str:
+    return text if text.isascii() else _SPACE_IN_UNSPACED.sub("", text)
+
+
+def _edits(said: Sequence[str], heard: Sequence[str]) -> list[Edit]:
+    return [
+        (None if edit == "insert" else said[i], None if edit == "delete" else heard[j])
+        for edit, i, j in Levenshtein.editops(said, heard).as_list()
+    ]

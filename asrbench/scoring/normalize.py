@@ -1,18 +1,15 @@
 """Text normalisers: `english` (Whisper's), `basic` (for any script) and `none`."""
 
-import multiprocessing
-import os
 import re
-import sys
-import threading
 import unicodedata
-from collections.abc import Iterable
-from concurrent.futures import ProcessPoolExecutor
-from functools import cache, lru_cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, lru_cache, partial
+from itertools import chain
 from typing import Literal
 
 from asrbench.data.languages import plainly_not_english, primary_language
 from asrbench.errors import InputError
+from asrbench.scoring.cores import in_pieces
 
 NAMES = ("auto", "english", "basic", "none")
 UNSPACED = (
@@ -24,8 +21,8 @@ _UNSPACED_LETTER = re.compile(f"[{UNSPACED}]")
 # What editors put in unasked: curly apostrophes, soft hyphens, direction and byte-order marks.
 _TYPOGRAPHY = str.maketrans("‘’\u200b", "'' ", "\u00ad\u200e\u200f\u2060\ufeff")
 _BRACKET = re.compile(r"[<\[(]")
-_WORTH_A_POOL = 5000
-_CHUNK = 50_000
+
+Normalizer = Callable[[Sequence[str]], list[str]]
 
 
 def resolve(name: str, language: str, references: Iterable[str] = ()) -> str:
@@ -40,17 +37,17 @@ def resolve(name: str, language: str, references: Iterable[str] = ()) -> str:
 
 def normalize(texts: Iterable[str], name: str, language: str) -> list[str]:
     """Each text as words separated by single spaces, with its accents composed."""
-    name = resolve(name, language)
     texts = list(texts)
     distinct = list(dict.fromkeys(texts))
-    if name == "none":
-        results = [" ".join(unicodedata.normalize("NFC", text).split()) for text in distinct]
-    elif name == "basic":
-        dotted = primary_language(language) in ("tr", "az")
-        results = [_basic(_typed_plainly(text), dotted) for text in distinct]
-    else:
-        results = _english(distinct)
+    results = chain.from_iterable(in_pieces(normalizer(name, language), distinct))
     return list(map(dict(zip(distinct, results, strict=True)).__getitem__, texts))
+
+
+def normalizer(name: str, language: str) -> Normalizer:
+    """One that can be sent to a forked process, which then starts with the library loaded."""
+    work = partial(_normalize, resolve(name, language), language)
+    work(["one"])
+    return work
 
 
 def leading_metric(texts: Iterable[str]) -> Literal["wer", "cer"]:
@@ -62,6 +59,15 @@ def leading_metric(texts: Iterable[str]) -> Literal["wer", "cer"]:
     unspaced = len(_UNSPACED_LETTER.findall(joined))
     others = sum(map(str.isalpha, _UNSPACED_LETTER.sub("", joined)))
     return "cer" if 3 * unspaced > others else "wer"
+
+
+def _normalize(name: str, language: str, texts: Sequence[str]) -> list[str]:
+    if name == "none":
+        return [" ".join(unicodedata.normalize("NFC", text).split()) for text in texts]
+    if name == "basic":
+        dotted = primary_language(language) in ("tr", "az")
+        return [_basic(_typed_plainly(text), dotted) for text in texts]
+    return _english(texts)
 
 
 def _typed_plainly(text: str) -> str:
@@ -87,34 +93,7 @@ def _basic_library():  # type: ignore[no-untyped-def]
     return BasicTextNormalizer(preserve_marks=True)
 
 
-_finished: dict[tuple[bool, str, bool], str] = {}
-
-
-def _english(texts: list[str]) -> list[str]:
+def _english(texts: Sequence[str]) -> list[str]:
     from asrbench.scoring import english
 
-    results = []
-    for start in range(0, len(texts), _CHUNK):
-        if len(_finished) > 10 * _CHUNK:
-            _finished.clear()
-        split = [english.split(_typed_plainly(text)) for text in texts[start : start + _CHUNK]]
-        stretches = {part for parts in split for part in parts if isinstance(part, tuple)}
-        new = [stretch for stretch in stretches if stretch not in _finished]
-        if len(new) >= _WORTH_A_POOL and (cores := _cores_to_fork()) > 1:
-            with ProcessPoolExecutor(cores, multiprocessing.get_context("fork")) as pool:
-                _finished.update(
-                    zip(new, pool.map(english.finish, new, chunksize=500), strict=True)
-                )
-        else:
-            _finished.update(zip(new, map(english.finish, new), strict=True))
-        for parts in split:
-            words = [part if isinstance(part, str) else _finished[part] for part in parts]
-            results.append(" ".join(filter(None, words)))
-    return results
-
-
-def _cores_to_fork() -> int:
-    """Forking is safe only on Linux with no other threads, and spawning would cost its gain."""
-    if sys.platform != "linux" or threading.active_count() > 1:
-        return 1
-    return min(len(os.sched_getaffinity(0)), 16)
+    return [english.normalize(_typed_plainly(text)) for text in texts]

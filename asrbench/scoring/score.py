@@ -6,7 +6,14 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from asrbench.scoring.errors import confusions, count_errors
+from asrbench.scoring.errors import (
+    COLUMNS,
+    by_kind,
+    character_edits,
+    commonest,
+    count_errors,
+    tally,
+)
 from asrbench.scoring.intervals import interval_basis, paired_difference, rate_interval
 from asrbench.scoring.normalize import leading_metric, normalize, resolve
 from asrbench.scoring.transcripts import Utterance
@@ -86,17 +93,21 @@ def score_transcripts(
     counts = count_errors(refs, hyps)
     metric = leading_metric(refs)
     wrong, total = _COUNTED[metric]
-    figures = {column: int(value) for column, value in counts.sum().items()}
+    figures = {column: int(value) for column, value in counts[COLUMNS].sum().items()}
+    edits = tally(counts["edits"])
+    figures |= by_kind(edits)
+    figures |= {
+        f"char_{kind}": n for kind, n in by_kind(tally(character_edits(refs, hyps))).items()
+    }
     rates = {}
     for name, (errors, size) in _COUNTED.items():
         rates[name] = 100 * figures[errors] / figures[size] if figures[size] else None
         rates[f"{name}_interval"] = rate_interval(counts[errors], counts[size], groups)  # type: ignore[assignment]
     worst = counts[counts[wrong] > 0].nlargest(top, wrong)
-    # Without spaces a "word" is a whole sentence, so count confusions between characters.
-    units = [
-        side if metric == "wer" else [" ".join(text.replace(" ", "")) for text in side]
-        for side in (refs, hyps)
-    ]
+    if metric == "cer":  # a "word" is then a whole sentence, so confusions are of characters
+        edits = tally(
+            character_edits(*([t.replace(" ", "") for t in side] for side in (refs, hyps)))
+        )
     difference = None
     if others and figures[total]:
         difference = _difference(count_errors(refs, others[0]), counts, metric, groups)
@@ -111,7 +122,7 @@ def score_transcripts(
             Worst(ids[i], int(errors), int(size), refs[i], hyps[i])
             for i, errors, size in worst[[wrong, total]].itertuples()
         ],
-        confusions=[Confusion(*found) for found in confusions(units[0], units[1], top)],
+        confusions=[Confusion(*found) for found in commonest(edits, top)],
         baseline=difference,
         **figures,  # type: ignore[arg-type]
         **rates,  # type: ignore[arg-type]

@@ -4,7 +4,15 @@ import jiwer
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from asrbench.scoring.errors import align_words, confusions, count_errors
+from asrbench.scoring.errors import (
+    COLUMNS,
+    align_words,
+    by_kind,
+    character_edits,
+    commonest,
+    count_errors,
+    tally,
+)
 
 texts = st.lists(st.sampled_from(["a", "b", "ab", "the", "é"]), max_size=9).map(" ".join)
 
@@ -13,25 +21,24 @@ texts = st.lists(st.sampled_from(["a", "b", "ab", "the", "é"]), max_size=9).map
 @given(texts, texts)
 def test_counts_alignments_and_confusions_agree_with_jiwer(ref, hyp):
     row = count_errors([ref], [hyp]).iloc[0]
-    for prefix, process in (("", jiwer.process_words), ("char_", jiwer.process_characters)):
-        theirs = process(ref, hyp)
-        kinds = ("substitutions", "deletions", "insertions")
-        assert [row[prefix + kind] for kind in kinds] == [getattr(theirs, kind) for kind in kinds]
+    for errors, edits, process in (
+        (row.errors, [row.edits], jiwer.process_words),
+        (row.char_errors, character_edits([ref], [hyp]), jiwer.process_characters),
+    ):
+        ours, theirs = by_kind(tally(edits)), process(ref, hyp)
+        assert ours == {kind: getattr(theirs, kind) for kind in ours}
+        assert errors == sum(ours.values())
     steps = align_words(ref, hyp)
     assert [said for _, said, _ in steps if said] == ref.split()
     assert [heard for _, _, heard in steps if heard] == hyp.split()
     wrong = Counter(step[1:] for step in steps if step[0] != "equal")
     assert wrong.total() == row.errors
-    assert {(said, heard): n for said, heard, n in confusions([ref], [hyp], 99)} == wrong
+    assert {(said, heard): n for said, heard, n in commonest(tally([row.edits]), 99)} == wrong
 
 
 def test_empty_sides_are_counted():
     counts = count_errors(["", "a b c", ""], ["x y", "", ""])
-    assert counts[["insertions", "deletions", "words"]].to_numpy().tolist() == [
-        [2, 0, 0],
-        [0, 3, 3],
-        [0, 0, 0],
-    ]
+    assert counts[COLUMNS].to_numpy().tolist() == [[2, 0, 3, 0], [3, 3, 5, 5], [0, 0, 0, 0]]
     assert count_errors([], []).errors.sum() == 0
 
 

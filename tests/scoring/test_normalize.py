@@ -5,7 +5,6 @@ import pytest
 
 from asrbench.errors import InputError
 from asrbench.scoring import english
-from asrbench.scoring import normalize as module
 from asrbench.scoring.normalize import leading_metric, normalize, resolve
 
 TOKENS = """the dog colour archaeology flyer it he ca do qq one two twenty hundred million oh
@@ -34,8 +33,7 @@ def whole(text):
 
 @pytest.mark.parametrize("pool", [False, True])
 def test_the_short_cut_equals_the_library_on_whole_texts(monkeypatch, pool):
-    monkeypatch.setattr(module, "_WORTH_A_POOL", 1 if pool else 10**9)
-    monkeypatch.setattr(module, "_finished", {})
+    monkeypatch.setattr("asrbench.scoring.cores.PIECE", 100 if pool else 10**9)
     texts = random_texts(300 if pool else 8000)
     assert normalize(texts, "english", "en") == list(map(whole, texts))
 
