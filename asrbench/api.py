@@ -1,13 +1,10 @@
 """`asrbench.run` and `asrbench.load`."""
 
-import re
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
 from functools import cached_property
 from importlib.util import find_spec
-from itertools import count
 from os import PathLike
 from pathlib import Path
 
@@ -15,12 +12,13 @@ import pandas as pd
 
 from asrbench.collector import collector_paused
 from asrbench.errors import Exit, InputError, MissingExtra
-from asrbench.gate import budgets
+from asrbench.measure import budgets
 from asrbench.measure.summary import summarise
 from asrbench.measure.sweep import sweep
 from asrbench.report.files import normalizer_in_use, write_reports
 from asrbench.report.tables import tables
-from asrbench.results.log import LOCK_NAME, LOG_NAME, SampleLog, locked
+from asrbench.results.folder import earlier_log, output_folder
+from asrbench.results.log import SampleLog
 from asrbench.results.records import Host
 from asrbench.results.samples import Samples
 from asrbench.runner.bench import Bench
@@ -29,8 +27,6 @@ from asrbench.runner.job import Job
 from asrbench.runner.progress import Progress
 from asrbench.runner.provenance import new_log, refuse_other_job
 from asrbench.runner.site import Site
-
-REPORTS = Path("reports")
 
 
 class Results:
@@ -102,7 +98,7 @@ def run(
     job = Job.read(Path(suite))
     progress = progress or Progress()
     with output_folder(out, job.suite.name or "run") as folder:
-        earlier, site = _earlier_log(folder, resume), None
+        earlier, site = earlier_log(folder, resume), None
         try:
             with _site(job, Path(suite), earlier, ray, progress) as site:
                 sweep(site, folder)
@@ -115,36 +111,6 @@ def run(
                     _publish(load(folder), progress)
             raise
         return _publish(Results(folder, Samples(site.log)), progress)
-
-
-@contextmanager
-def output_folder(out: str | PathLike[str] | None, name: str) -> Iterator[Path]:
-    """Hold `out`, or a new folder in `reports/` that is removed again if it gets no samples."""
-    folder = Path(out) if out is not None else new_folder(name)
-    try:
-        with locked(folder):
-            yield folder
-    finally:
-        if out is None and not (folder / LOG_NAME).exists():
-            (folder / LOCK_NAME).unlink(missing_ok=True)
-            with suppress(OSError):
-                folder.rmdir()
-
-
-def new_folder(name: str) -> Path:
-    """Make a folder in `reports/` that no other run has."""
-    plain = re.sub(r"\W+", "-", name).strip("-")[:50] or "run"
-    stem = f"{plain}-{datetime.now():%Y%m%d-%H%M%S}"
-    for number in count(1):
-        folder = REPORTS / (stem if number == 1 else f"{stem}-{number}")
-        try:
-            folder.mkdir(parents=True)
-        except FileExistsError:
-            continue
-        except OSError as error:
-            raise InputError(f"cannot make {folder}: {error.strerror}. Use --out.") from None
-        break
-    return folder
 
 
 @contextmanager
@@ -167,20 +133,6 @@ def _site(
     progress.phase("reserving nodes", 0)
     with reserve(ray, job.suite, earlier.run.host if earlier else None) as reserved:
         yield Cluster(job, log_on(reserved.host), progress, reserved, suite)
-
-
-def _earlier_log(folder: Path, resume: bool) -> SampleLog | None:
-    if (folder / LOG_NAME).exists():
-        if not resume:
-            raise InputError(f"{folder} holds a run. Add --resume to continue it, or pick another.")
-        return SampleLog.read(folder)
-    refuse_occupied(folder)
-    return None
-
-
-def refuse_occupied(folder: Path) -> None:
-    if any(not path.name.startswith(".") for path in folder.iterdir()):
-        raise InputError(f"{folder} is not empty. Give --out a new or empty folder.")
 
 
 def _publish(results: Results, progress: Progress) -> Results:

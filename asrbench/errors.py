@@ -1,5 +1,7 @@
 """The errors that asrbench raises on purpose, each with the exit code that the CLI gives it."""
 
+from collections.abc import Sequence
+from difflib import get_close_matches
 from enum import IntEnum
 
 
@@ -49,3 +51,8 @@ class Retry(AsrbenchError):
     def __init__(self, reason: str, after_s: float | None = None) -> None:
         super().__init__(reason)
         self.after_s = after_s
+
+
+def suggest(word: str, known: Sequence[str]) -> str:
+    close = get_close_matches(word.lower(), known, 1)
+    return f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(known)}."

@@ -3,13 +3,12 @@
 import importlib
 import importlib.util
 import sys
-from difflib import get_close_matches
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 
 from asrbench.adapters.base import Adapter
-from asrbench.errors import InputError, MissingExtra
+from asrbench.errors import InputError, MissingExtra, suggest
 
 GROUP = "asrbench.adapters"
 
@@ -32,10 +31,7 @@ def locate(spec: str, base_dir: Path) -> str:
         raise InputError(f"write a file's adapter as ./file.py:ClassName, not {spec}")
     for entry in entry_points(group=GROUP, name=spec):
         return f"{entry.module}:{entry.attr}"
-    names = installed()
-    close = get_close_matches(spec.lower(), names, 1)
-    fix = f"Did you mean {close[0]}?" if close else f"Installed: {', '.join(names)}."
-    raise InputError(f"no adapter is called {spec}. {fix}")
+    raise InputError(f"no adapter is called {spec}. {suggest(spec, installed())}")
 
 
 def find(spec: str, base_dir: Path) -> type[Adapter]:

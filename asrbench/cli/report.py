@@ -34,7 +34,7 @@ def report(
         results = api.load(folder, normalizer)
         write_reports(results.report, results.samples, folder)
     console = Console(highlight=False)
-    console.print(summary(results.report))
+    console.print(summary(results.report, console))
     used, stated = results.samples.normalizer, results.samples.suite.normalizer
     if used != stated:
         typer.echo(f"Rescored with the {used} normaliser. --normalizer {stated} undoes that.")

@@ -29,6 +29,6 @@ def run(
     with ProgressBar() as progress:
         results = api.run(suite, out, resume=resume, ray=ray, progress=progress)
     console = Console(highlight=False)
-    console.print(summary(results.report))
+    console.print(summary(results.report, console))
     console.print(f"Report: {results.folder / 'report.html'}", markup=False, soft_wrap=True)
     raise typer.Exit(results.exit_code)

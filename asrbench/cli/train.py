@@ -1,3 +1,5 @@
+"""`asrbench train`."""
+
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -31,15 +33,17 @@ def train(
     from asrbench.adapters.elastic import Elastic
     from asrbench.elastic.training.recipe import load_recipe
     from asrbench.errors import MissingExtra
+    from asrbench.mismatch import explaining_torchaudio
 
     plan, base_dir = load_recipe(recipe)
     for module in (*Elastic.requires, *(["sentencepiece"] if plan.subwords else [])):
         if not find_spec(module):
             raise MissingExtra(module, "elastic")
 
-    from asrbench.elastic.training.processes import join
-    from asrbench.elastic.training.selection import select
-    from asrbench.elastic.training.trainer import Trainer
+    with explaining_torchaudio():
+        from asrbench.elastic.training.processes import join
+        from asrbench.elastic.training.selection import select
+        from asrbench.elastic.training.trainer import Trainer
 
     selection = select(plan, base_dir)
     out = out or Path("checkpoints") / recipe.stem

@@ -7,6 +7,7 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from typing import Any
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
@@ -44,7 +45,7 @@ def connected(address: str) -> Iterator[None]:
     if address not in ("auto", "local"):
         _reach(address)
     on_term = signal.getsignal(signal.SIGTERM)
-    local = {"include_dashboard": False} if address == "local" else {}
+    local: dict[str, Any] = {"include_dashboard": False} if address == "local" else {}
     with loopback_only() if local else nullcontext():
         try:
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **local)

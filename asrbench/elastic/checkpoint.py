@@ -8,11 +8,11 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save as serialise
 
+from asrbench.atomic import write_atomically
 from asrbench.elastic.config import ModelConfig
 from asrbench.elastic.model import Transducer
 from asrbench.elastic.vocabulary import Vocabulary
 from asrbench.errors import InputError
-from asrbench.results.atomic import write_atomically
 
 HEADER_KEY = "asrbench.elastic"
 FORMAT_VERSION = 1

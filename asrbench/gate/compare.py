@@ -9,8 +9,8 @@ from pydantic import Field
 
 from asrbench.api import Results
 from asrbench.errors import InputError
-from asrbench.gate.budgets import row_place
 from asrbench.gate.comparability import AFFECTS, AUDIO, Kind, differences
+from asrbench.measure.budgets import row_place
 from asrbench.measure.differences import better
 from asrbench.report.numbers import listed
 from asrbench.results.rows import Interval, Model

@@ -8,11 +8,11 @@ from xml.etree import ElementTree
 
 from rich.console import Group, RenderableType
 
+from asrbench.atomic import write_atomically
 from asrbench.gate import wording
 from asrbench.gate.verdict import Check, GateResult
 from asrbench.report import markdown, terminal
 from asrbench.report.blocks import printable
-from asrbench.results.atomic import write_atomically
 
 #: JUnit has no "undecided", and a skip fails no build.
 _JUNIT = {

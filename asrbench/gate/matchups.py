@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from asrbench.config.document import Document
+from asrbench.config.problems import problems_in
 from asrbench.errors import InputError
 from asrbench.gate.checkout import Checkout, is_lfs_pointer
 from asrbench.gate.import_roots import import_roots
@@ -13,10 +15,8 @@ from asrbench.report.numbers import listed
 from asrbench.runner.job import Job
 from asrbench.runner.process import Launch
 from asrbench.runner.worker.identity import named_files
-from asrbench.suite.document import Document
 from asrbench.suite.fields import Section
 from asrbench.suite.model import System
-from asrbench.suite.problems import problems_in
 
 
 class _Systems(Section):

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from asrbench.data.bands import band_label, band_of, bands
 from asrbench.data.clip import Clip
-from asrbench.gate.budgets import place
 from asrbench.gate.verdict import Check, Status
+from asrbench.measure.budgets import place
 from asrbench.results.records import Engine
 from asrbench.suite.gating import GATE_METRICS
 from asrbench.suite.measures import BatchSpec, StreamingSpec

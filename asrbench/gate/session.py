@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from asrbench.api import output_folder, refuse_occupied
 from asrbench.errors import InputError
 from asrbench.gate import matchups
 from asrbench.gate.checkout import Checkout
@@ -21,6 +20,7 @@ from asrbench.measure.sweep import save_worker_output
 from asrbench.report.numbers import listed
 from asrbench.report.portability import overview
 from asrbench.results.conditions import conditions
+from asrbench.results.folder import output_folder, refuse_occupied
 from asrbench.results.log import SampleLog
 from asrbench.results.records import End, Start, Stream
 from asrbench.results.rows import Row

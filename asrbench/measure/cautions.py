@@ -87,9 +87,9 @@ def _about_systems(samples: Samples, report: Report) -> Iterator[Caution]:
             )
     transcripts = samples.transcripts
     varying = transcripts[transcripts["varies"] & (transcripts["batch_size"] == 1)]
-    for name, clips in varying.groupby("system", observed=True)["clip"]:
+    for varied, clips in varying.groupby("system", observed=True)["clip"]:
         yield Caution(
-            system=str(name),
+            system=str(varied),
             cause=f"{clips.nunique()} of its clips got other text on a repeat; the first counts.",
             next_step="Turn off sampling, and carry no state from one clip to the next.",
         )

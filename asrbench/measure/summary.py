@@ -8,7 +8,6 @@ from typing import TypeVar
 import msgspec
 import numpy as np
 
-from asrbench.gate.budgets import check_budgets
 from asrbench.measure import (
     accuracy,
     batch_rows,
@@ -21,6 +20,7 @@ from asrbench.measure import (
     streaming_rows,
     throughput_rows,
 )
+from asrbench.measure.budgets import check_budgets
 from asrbench.measure.cautions import cautions
 from asrbench.results.conditions import hardware
 from asrbench.results.records import Alone, Call, Loaded, Stream

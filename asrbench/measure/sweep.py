@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from asrbench.atomic import write_atomically
 from asrbench.measure import batch, load, memory, offline, streaming, throughput
-from asrbench.results.atomic import write_atomically
 from asrbench.results.records import End, Start
 from asrbench.runner.bench import Bench
 from asrbench.runner.provenance import refuse_other_engines

@@ -8,7 +8,7 @@ from asrbench.results.records import Abilities
 from asrbench.runner.caller import crop_s
 from asrbench.runner.job import Job
 from asrbench.runner.tasks import Config, Task, turns
-from asrbench.runner.warmup import Rehearsal
+from asrbench.runner.warmup import Rehearsal, lengths_s
 from asrbench.suite.model import System
 
 
@@ -28,8 +28,7 @@ def workload(job: Job, system: System, abilities: Abilities) -> Workload:
     work = Workload()
 
     def add(task: Task, limit_s: float = float("inf")) -> None:
-        lengths = [min(job.clips[key].duration_s, limit_s) + task.silence_s for key in task.clips]
-        work.calls.append((task, lengths))
+        work.calls.append((task, lengths_s(job, task, limit_s)))
 
     passes = offline.plan(job, system, abilities)
     batches = batch.plan(job, system, abilities)

@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
+from asrbench.atomic import write_atomically
 from asrbench.report.document import as_markdown
 from asrbench.report.tables import as_csv, tables
-from asrbench.results.atomic import write_atomically
 from asrbench.results.report import Report
 from asrbench.results.samples import Samples
 from asrbench.scoring.normalize import NAMES

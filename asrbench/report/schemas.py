@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from asrbench.results.atomic import write_atomically
+from asrbench.atomic import write_atomically
 from asrbench.results.report import Report
 from asrbench.suite.model import Suite
 

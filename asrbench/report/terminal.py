@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from rich.console import Group, JustifyMethod, RenderableType
+from rich.console import Console, Group, JustifyMethod, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
@@ -18,32 +18,47 @@ MOST = 3
 #: From a ranking longer than this, it shows only those on the front.
 LONG = 12
 WIDTH = 80
+#: The lines that follow the summary: the report's path, and the prompt.
+BELOW = 2
+BLANK = Text()
 
 
-def summary(report: Report) -> RenderableType:
-    """The answer and a glance at each measurement, for 80 columns. The page has the rest."""
+def summary(report: Report, console: Console) -> RenderableType:
+    """The answer and a glance at each measurement, for 80 columns. The page has the rest.
+
+    So that the answer stays on a terminal's screen, glances give way, and then blank lines.
+    """
     answers, glances = answer(report), [block for block in brief.glances(report) if block.rows]
+    for count in range(len(glances), -1 if answers else 0, -1):
+        whole = Group(*_lines(report, answers, glances[:count]))
+        if not console.is_terminal or len(console.render_lines(whole)) <= console.height - BELOW:
+            return whole
+    fewest = _lines(report, answers, [] if answers else glances[:1])
+    return Group(*(line for line in fewest if line is not BLANK or not console.is_terminal))
+
+
+def _lines(report: Report, answers: list[Section], glances: list[Table]) -> list[RenderableType]:
     lines: list[RenderableType] = [text(f"{report.name}: {run.byline(report)}", "bold")]
     lines += map(text, run.alerts(report))
     for section in answers:
-        lines += [Text(), table(_shortened(section))]
+        lines += [BLANK, table(_shortened(section))]
         lines += [text(line, "cyan") for line in section.findings if not isinstance(line, Alert)]
         lines += map(text, section.caveats)
     for block in glances:
-        lines += [Text(), table(replace(block, notes=[]))]
+        lines += [BLANK, table(replace(block, notes=[]))]
     if limits := capacity.limits(report):
-        lines += [Text(), text("Load", "bold"), *map(text, limits)]
+        lines += [BLANK, text("Load", "bold"), *map(text, limits)]
     loads = capacity.load(report).tables
     rankings = [section.tables[0] for section in answers]
     notes = dict.fromkeys(note for block in rankings for note in block.notes)
-    lines += [Text(), text(" ".join([*notes, *_fields(rankings or [*glances, *loads])]), "dim")]
+    lines += [BLANK, text(" ".join([*notes, *_fields(rankings or [*glances, *loads])]), "dim")]
     lines += _few("Note", run.notes(report), "")
     lines += _few("Failed", brief.failures(report), "red")
     lines += _few("Budget", brief.budgets(report), "red", most=10)
     lines += _few("Warning", [run.warning(caution) for caution in report.warnings], "yellow")
     if met := sum(row.status == "met" for row in report.budgets):
         lines.append(text(f"{counted(met, 'budget check')} met."))
-    return Group(*lines)
+    return lines
 
 
 def _shortened(section: Section) -> Table:

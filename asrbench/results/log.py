@@ -11,9 +11,9 @@ from typing import TypeVar
 import msgspec
 from filelock import FileLock, Timeout
 
+from asrbench.atomic import write_atomically
 from asrbench.collector import collector_paused
 from asrbench.errors import AsrbenchError, InputError
-from asrbench.results.atomic import write_atomically
 from asrbench.results.records import (
     FORMAT_VERSION,
     AnyRecord,

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
 from asrbench.data.clip import Clip
 from asrbench.data.dataset import Dataset, load_dataset
-from asrbench.errors import InputError
+from asrbench.errors import InputError, suggest
 from asrbench.runner.process import Launch
 from asrbench.suite.model import Suite, System
 from asrbench.suite.reader import read_suite
@@ -75,11 +74,7 @@ def _unknown_slices(slices: list[str], datasets: list[Dataset]) -> list[str]:
         return []
     known = {*BUILT_IN_SLICES, *(name for d in datasets for c in d.clips for name in c.columns)}
     return [
-        f"slices: no dataset has a column {name!r}. "
-        + next(
-            (f"Did you mean {close}?" for close in get_close_matches(name.lower(), known, 1)),
-            f"There are: {', '.join(sorted(known))}.",
-        )
+        f"slices: no dataset has a column {name!r}. {suggest(name, sorted(known))}"
         for name in slices
         if name not in known
     ]

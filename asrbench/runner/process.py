@@ -94,6 +94,7 @@ class Worker:
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
+        self._reaper.wait()
         self._busy = False
         with suppress(OSError):  # if memory runs out, the kernel takes a worker and not the run
             Path(f"/proc/{self.pid}/oom_score_adj").write_text("1000")

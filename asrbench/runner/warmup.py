@@ -1,5 +1,6 @@
 """Choosing the calls that are discarded."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import cycle, islice
 
@@ -56,4 +57,9 @@ class Rehearsal:
 def warmup_audio_s(job: Job, tasks: Sequence[Task]) -> float:
     """The audio that one worker is given to warm up for these tasks of one configuration."""
     calls = Rehearsal(tasks, job.audio_s).warmup(job.suite.warmup, really_paced=True)
-    return sum(min(job.audio_s([key]), crop_s(call)) for call in calls for key in call.clips)
+    return sum(sum(lengths_s(job, call, crop_s(call))) for call in calls)
+
+
+def lengths_s(job: Job, task: Task, limit_s: float = math.inf) -> list[float]:
+    """The audio that a call is given of each of its clips."""
+    return [min(job.clips[key].duration_s, limit_s) + task.silence_s for key in task.clips]

@@ -2,11 +2,12 @@
 
 import multiprocessing
 import os
+import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -23,8 +24,19 @@ def in_pieces(work: Callable[..., T], *columns: Sequence[str]) -> Iterator[T]:
     if cores == 1:
         yield from map(work, *pieces)
         return
-    with ProcessPoolExecutor(cores, multiprocessing.get_context("fork")) as pool:
+    with ProcessPoolExecutor(cores, multiprocessing.get_context("fork"), _follow_parent) as pool:
         yield from pool.map(work, *pieces)
+
+
+def _follow_parent() -> None:
+    """A pool's process would outlive a killed parent, and keep its run folder locked."""
+
+    def watch(parent: Any) -> None:
+        parent.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, args=[multiprocessing.parent_process()], daemon=True).start()
 
 
 def _cores_to_fork() -> int:

@@ -92,5 +92,5 @@ def _characters(text: str) -> str:
 def _edits(said: Sequence[str], heard: Sequence[str]) -> list[Edit]:
     return [
         (None if edit == "insert" else said[i], None if edit == "delete" else heard[j])
-        for edit, i, j in Levenshtein.editops(said, heard).as_list()
+        for edit, i, j, *_ in Levenshtein.editops(said, heard).as_list()
     ]

@@ -93,7 +93,7 @@ def score_transcripts(
     counts = count_errors(refs, hyps)
     metric = leading_metric(refs)
     wrong, total = _COUNTED[metric]
-    figures = {column: int(value) for column, value in counts[COLUMNS].sum().items()}
+    figures = {str(column): int(value) for column, value in counts[COLUMNS].sum().items()}
     edits = tally(counts["edits"])
     figures |= by_kind(edits)
     figures |= {

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from asrbench.adapters.discovery import built_in, require
+from asrbench.config.document import Document
+from asrbench.config.problems import Place, Problem, problems_in
 from asrbench.data.bands import bands
-from asrbench.errors import InputError
-from asrbench.suite.document import Document
+from asrbench.errors import InputError, suggest
 from asrbench.suite.model import Suite
-from asrbench.suite.problems import Place, Problem, problems_in, suggest
 
 
 def read_suite(path: Path) -> Suite:

@@ -66,6 +66,7 @@ warmup: 3               # calls discarded in each worker, at each setting
 # Only the measurements named here are made.
 measure:
   # Speed by clip length. The bands' edges are in seconds.
+  # `precision: 2%` in place of `repeats` goes on until fresh workers agree that closely.
   rtf: {{bands: [3, 10, 30], repeats: 3}}
   # Throughput and memory, on the clips nearest to clip_s seconds.
   batch: {{sizes: [1, 2, 4, 8, 16], clip_s: {clip_s}}}

@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from asrbench.gate.budgets import check_budgets, exit_code
+from asrbench.measure.budgets import check_budgets, exit_code
 from asrbench.results.rows import AccuracyRow, BatchRow, RtfRow, Spread, StreamingRow
 from asrbench.suite.gating import Budget, GateSpec
 from tests.gate.reports import conditions, report

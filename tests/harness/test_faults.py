@@ -137,3 +137,24 @@ def test_a_bad_set_up_is_bad_input(world, system, message):
     world.adapters()
     with pytest.raises(InputError, match=message):
         world.run([system], ["accuracy"])
+
+
+def test_a_torchaudio_built_for_another_torch_is_named_with_the_fix(world):
+    broken = world.folder / "site" / "torchaudio" / "_extension"
+    broken.mkdir(parents=True)
+    (broken.parent / "__init__.py").write_text("from . import _extension")
+    (broken / "__init__.py").write_text("raise OSError('libc10_cuda.so: no such file')")
+    world.clips([0.1])
+    world.adapters(
+        """
+        class Mismatched(Right):
+            def load(self):
+                sys.path.insert(0, str(HERE / "site"))
+                try:
+                    import torchaudio
+                except OSError as error:
+                    raise ImportError("could not import a processor") from error
+        """
+    )
+    with pytest.raises(InputError, match=r"not built for torch .*libc10_cuda.*force-reinstall"):
+        world.run(["Mismatched"], ["accuracy"])

@@ -187,5 +187,6 @@ def made(*systems, **options):
 def printed(report, width=80):
     """The terminal summary, as a pipe gets it."""
     out = io.StringIO()
-    Console(file=out, width=width, force_terminal=False).print(summary(report))
+    console = Console(file=out, width=width, force_terminal=False)
+    console.print(summary(report, console))
     return out.getvalue()

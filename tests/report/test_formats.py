@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from rich.console import Console
 
 from asrbench.measure.summary import summarise
 from asrbench.report import markdown
@@ -15,6 +16,7 @@ from asrbench.report.document import as_markdown, details
 from asrbench.report.portability import LABELS
 from asrbench.report.sections.quotes import quotes
 from asrbench.report.tables import as_csv, tables
+from asrbench.report.terminal import summary
 from asrbench.results import records
 from asrbench.results.samples import Samples
 from tests.report.logs import EVERYTHING, Made, made, make_log, printed
@@ -40,6 +42,19 @@ def test_the_summary_fits_a_screen_and_is_plain_in_a_pipe(report):
     assert len(text.splitlines()) <= 40
     assert re.search(r"quick +0\.031 ", text)
     assert all(f"{label}:" in " ".join(text.split()) for label in LABELS.values())
+
+
+@pytest.mark.parametrize("height", [24, 30, 60])
+def test_on_a_terminal_the_answer_and_its_conditions_stay_on_the_screen(report, height):
+    console = Console(force_terminal=True, width=80, height=height)
+    lines = [
+        "".join(part.text for part in line)
+        for line in console.render_lines(summary(report, console))
+    ]
+    assert len(lines) <= height - 2
+    text = " ".join(" ".join(lines).split())
+    assert all(word in text for word in ("Fastest", "Quickest", "Warm-up:"))
+    assert ("Beam size, over every clip" in text) == (height == 60)
 
 
 def test_a_long_name_wraps_and_no_figure_is_cut():

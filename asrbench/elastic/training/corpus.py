@@ -11,12 +11,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from numpy.typing import NDArray
 
+from asrbench.atomic import write_atomically
 from asrbench.data.audio import decode, materialise, resample
 from asrbench.data.clip import Clip
 from asrbench.elastic.config import RATE
 from asrbench.elastic.vocabulary import BLANK, WORD_START, Vocabulary
 from asrbench.errors import InputError
-from asrbench.results.atomic import write_atomically
 
 FULL_SCALE = 32768
 

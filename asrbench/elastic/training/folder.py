@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from asrbench.atomic import write_atomically
 from asrbench.errors import InputError
-from asrbench.results.atomic import write_atomically
 
 FORMAT_VERSION = 1
 

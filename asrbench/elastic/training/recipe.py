@@ -11,11 +11,11 @@ from pydantic import (
     PositiveInt,
 )
 
+from asrbench.config.document import Document
+from asrbench.config.problems import Place, problems_in
 from asrbench.data.spec import DatasetSpec
 from asrbench.elastic.config import ModelConfig, Strict
 from asrbench.errors import InputError
-from asrbench.suite.document import Document
-from asrbench.suite.problems import Place, problems_in
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Change = Annotated[float, Field(ge=0, le=0.5)]

@@ -11,8 +11,8 @@ from safetensors.torch import save as serialise
 from torch import nn
 from torch.optim import Optimizer
 
+from asrbench.atomic import write_atomically
 from asrbench.errors import InputError
-from asrbench.results.atomic import write_atomically
 
 
 def save_state(path: Path, module: nn.Module, optimisers: Sequence[Optimizer], step: int) -> None:

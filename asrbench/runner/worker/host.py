@@ -13,6 +13,7 @@ from asrbench.adapters.remote.secrets import redact, remember_keys
 from asrbench.data.audio import decode, resample
 from asrbench.data.clip import Source
 from asrbench.errors import InputError
+from asrbench.mismatch import explaining_torchaudio
 from asrbench.runner.worker import contention, device, identity, memory, traffic
 from asrbench.runner.worker.options import construct
 from asrbench.runner.worker.pacer import Pacer
@@ -39,12 +40,13 @@ class Host:
     ) -> dict[str, Any]:
         started = time.perf_counter()
         remember_keys(options)
-        kind = find(adapter, Path(base_dir))
-        require(kind)
-        chosen = device.choose(wanted_device, kind, gpu_present)
-        self.adapter = construct(kind, options, chosen, threads, Path(base_dir))
         self.boundary = boundary
-        self.adapter.load()
+        with explaining_torchaudio():
+            kind = find(adapter, Path(base_dir))
+            require(kind)
+            chosen = device.choose(wanted_device, kind, gpu_present)
+            self.adapter = construct(kind, options, chosen, threads, Path(base_dir))
+            self.adapter.load()
         device.synchronizer()()
         seconds = time.perf_counter() - started
         self._check_boundary()

@@ -11,7 +11,7 @@ def construct(
     kind: type[Adapter], options: dict[str, Any], device: str, threads: int | None, base_dir: Path
 ) -> Adapter:
     if kind.Options:
-        from asrbench.suite.problems import problems_in
+        from asrbench.config.problems import problems_in
 
         if problems := problems_in(kind.Options, options):
             raise InputError(*(f"options.{problem}" for problem in problems))

@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
+from asrbench.config.problems import Place
 from asrbench.errors import InputError
-from asrbench.suite.problems import Place
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 50

@@ -1,10 +1,11 @@
 """Pydantic's errors as sentences that name the key, the cause and the fix."""
 
-from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import Any, NamedTuple, get_args
 
 from pydantic import BaseModel, ValidationError
+
+from asrbench.errors import suggest
 
 Place = tuple[str | int, ...]
 
@@ -43,11 +44,6 @@ def problems_in(model: type[BaseModel], data: Any) -> list[Problem]:
         misspelt = {(*p[:-1], close) for p in found if (close := _meant(model, p))}
         return [Problem(*entry) for entry in found.items() if entry[0] not in misspelt]
     return []
-
-
-def suggest(word: str, known: Sequence[str]) -> str:
-    close = get_close_matches(word.lower(), known, 1)
-    return f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(known)}."
 
 
 def _place_in(data: Any, location: Place, missing: bool) -> Place:
