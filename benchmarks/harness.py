@@ -13,6 +13,7 @@ from statistics import median
 
 import numpy as np
 import yaml
+from measured import show
 
 import asrbench
 from asrbench.results.records import Call
@@ -39,11 +40,6 @@ def run(systems: list[dict], measure: dict, dataset: dict) -> asrbench.Results:
         results = asrbench.run(path, Path(folder, "out"))
     assert results.exit_code == 0, results.report.failures
     return results
-
-
-def show(label: str, figure: str, met: bool) -> bool:
-    print(f"{label:<44} {figure:<46} {'met' if met else 'MISSED'}", flush=True)
-    return met
 
 
 def known() -> bool:
