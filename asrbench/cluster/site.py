@@ -18,6 +18,7 @@ from asrbench.results.log import SampleLog
 from asrbench.results.records import Absent, Call, Engine, Loaded, Record, Sample, Stream
 from asrbench.runner.bench import Bench
 from asrbench.runner.job import Job
+from asrbench.runner.process import Printed
 from asrbench.runner.progress import Progress
 from asrbench.runner.provenance import engine_changes
 from asrbench.runner.site import Site, Skip, Tasks, finished
@@ -30,7 +31,7 @@ class Cluster(Site):
         self, job: Job, log: SampleLog, progress: Progress, reserved: Reserved, suite: Path
     ) -> None:
         super().__init__(job, log, progress)
-        self.engines, self.printed = {}, {}
+        self.engines, self.printed = {}, Printed()
         self._suite, self._absent = suite.absolute(), reserved.absent
         self._schedule = Schedule(reserved.nodes, self._note_loss)
         self._lost: set[str] = set()
@@ -151,7 +152,7 @@ class Cluster(Site):
         self.done |= finished(outcome.records)
         self._lost |= outcome.lost
         for name, text in outcome.printed.items():
-            self.printed[name] = (self.printed.get(name, "") + text)[-1_000_000:]
+            self.printed.add(name, text)
 
     def _leave_out(self, node: Node, why: str) -> None:
         self._schedule.release(node)

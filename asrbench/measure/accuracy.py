@@ -37,7 +37,7 @@ def rows(samples: Samples, system: System) -> Iterator[AccuracyRow]:
         yield AccuracyRow(
             system=system.name,
             dataset=dataset,
-            conditions=conditions(samples, system, transcripts["clip"]),
+            conditions=conditions(samples, system, transcripts["clip"], untimed=True),
             failed=sum(samples.references[key].dataset == dataset for key in failed),
             retries=retries[dataset],
             leading_metric=leading_metric(known["ref"]),
@@ -60,7 +60,7 @@ def slice_rows(samples: Samples, system: System) -> Iterator[SliceRow]:
         yield SliceRow(
             system=system.name,
             slice=label,
-            conditions=conditions(samples, system, transcripts["clip"]),
+            conditions=conditions(samples, system, transcripts["clip"], untimed=True),
             wer_interval=figures.error_interval(transcripts),
             reasons=reasons,
             **fields,

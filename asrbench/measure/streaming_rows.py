@@ -95,7 +95,7 @@ def _measured(
 ) -> tuple[dict[str, Any], list[str]]:
     paced = [s for s in streams if s.clock == "paced" and not s.silence_s]
     replayed = [s for s in streams if s.clock == "replay"]
-    if any(stream.asynchronous for stream in streams):
+    if len(replayed) < len(paced) or any(stream.asynchronous for stream in streams):
         replayed = []
     main = replayed or paced
     fields = {

@@ -22,7 +22,9 @@ def conditions(
     batch_size: int = 1,
     beam_size: int | None = None,
     chunk_ms: int | None = None,
+    untimed: bool = False,
 ) -> Conditions:
+    """An `untimed` row holds error rates alone, which any node of a cluster may have made."""
     suite, engine = samples.suite, samples.engines.get(system.name)
     distinct = np.flatnonzero(np.bincount(samples.places(clips)))
     normalizers = set(samples.normalizers.values())
@@ -37,7 +39,7 @@ def conditions(
         stated = "beam_size" in system.model_fields_set
         beam = NOT_APPLICABLE if not engine.abilities.remote else beam if stated else UNDISCLOSED
     machines = [hardware(samples.log.run.host, system, engine)]
-    if samples.untimed and not chunk_ms and batch_size == 1:
+    if untimed:
         own = (w.untimed_on for w in samples.untimed.values() if w.system == system.name)
         machines = sorted(set(filter(None, own))) or machines
     return Conditions(

@@ -1,36 +1,25 @@
 """A sample log as tables. Every figure is computed from these."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
-from itertools import chain
 from operator import attrgetter
 from sys import intern
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from msgspec.structs import astuple
 
 from asrbench.data.bands import band_of, bands
+from asrbench.results import frames
+from asrbench.results.frames import CONFIGURATION
 from asrbench.results.log import SampleLog
-from asrbench.results.records import (
-    Call,
-    Engine,
-    Loaded,
-    Reference,
-    Sample,
-    Settings,
-    StageTimes,
-    Stream,
-)
+from asrbench.results.records import Call, Engine, Loaded, Reference, Settings, Stream
 from asrbench.scoring.choice import normalizers
 from asrbench.scoring.errors import COLUMNS, count_errors
 from asrbench.scoring.normalize import normalize, normalizer
 from asrbench.suite.model import Suite
 
-#: What makes one transcript of a clip different from another.
-CONFIGURATION = ["system", "measure", "beam_size", "batch_size", "chunk_ms", "clock"]
-#: A clip's columns with few values. They, and the tables' other names, are categorical for speed.
+#: A clip's columns with few values, which are categorical.
 LABELS = ["dataset", "language", "speaker"]
 
 
@@ -86,11 +75,8 @@ class Samples:
 
     @cached_property
     def stage_s(self) -> pd.DataFrame:
-        """Each stage's seconds in each of `timed_calls`; NaN where the call had no such stage."""
-        stages = map(astuple, map(attrgetter("stages"), self.timed_calls))
-        names = StageTimes.__struct_fields__
-        seconds = np.fromiter(chain.from_iterable(stages), float).reshape(-1, len(names))
-        return pd.DataFrame(seconds, columns=names, copy=False)
+        """Each stage's seconds in each of `timed_calls`."""
+        return frames.stage_seconds(self.timed_calls)
 
     @cached_property
     def retried(self) -> list[Call]:
@@ -105,26 +91,8 @@ class Samples:
         are the adapter's.
         """
         streams = [s for s in self.streams if not s.stopped and not s.silence_s]
-        samples: list[Call | Stream] = [*self.timed_calls, *streams]
-        how = pd.concat([self._all_calls[CONFIGURATION[:4]], _settings(streams)], ignore_index=True)
-        how = how.astype(dict.fromkeys(["system", "measure", "clock"], "category"))
-        # From here on there is an entry for each clip of each sample.
-        sizes = how["batch_size"].to_numpy()
-        owner = np.repeat(np.arange(len(samples)), sizes)
-        places = np.concatenate([self._call_places, self.places(_joined(streams, "clips"))])
-        texts = _joined(samples, "texts")
-        configuration = how.groupby(CONFIGURATION, dropna=False, observed=True).ngroup().to_numpy()
-        codes = pd.factorize(configuration[owner] * len(self.clips) + places)[0]
-        first = np.unique(codes, return_index=True)[1]
-        within = first - (sizes.cumsum() - sizes)[owner[first]]
-        words = (samples[n].words for n in owner[first].tolist())
-        frame = how.iloc[owner[first]].reset_index(drop=True).astype({"chunk_ms": "Int64"})
-        frame["text"] = pd.Series(texts[first], dtype=object)
-        frame["word_times"] = pd.Series(
-            [own and own[n] for own, n in zip(words, within.tolist(), strict=True)], dtype=object
-        )
-        frame["varies"] = np.bincount(codes, texts != texts[first][codes], len(first)) > 0
-        frame = self._with_clips(frame, places[first], self.clips.columns)
+        frame = frames.first_transcripts(self.timed_calls, self._all_calls, self._places, streams)
+        frame = self._with_clips(frame, self.clips.columns)
         return pd.concat([frame, self._scored(frame)], axis=1)
 
     def places(self, keys: Iterable[str]) -> np.ndarray:
@@ -136,40 +104,18 @@ class Samples:
     def _key(self) -> pd.CategoricalDtype:
         return pd.CategoricalDtype(self.clips.index)
 
-    def _with_clips(self, frame: pd.DataFrame, places: np.ndarray, columns: Any) -> pd.DataFrame:
-        facts = self.clips[columns].iloc[places].set_axis(frame.index)
-        clip = pd.Series(pd.Categorical.from_codes(places, dtype=self._key), name="clip")
-        return pd.concat([frame, clip, facts], axis=1)
+    def _with_clips(self, frame: pd.DataFrame, columns: Any) -> pd.DataFrame:
+        facts = self.clips[columns].iloc[frame["clip"].cat.codes.to_numpy()]
+        return pd.concat([frame, facts.set_axis(frame.index)], axis=1)
 
     @cached_property
-    def _call_places(self) -> np.ndarray:
-        return self.places(_joined(self.timed_calls, "clips"))
+    def _places(self) -> np.ndarray:
+        return frames.places(self.timed_calls, self._key)
 
     @cached_property
     def _all_calls(self) -> pd.DataFrame:
-        calls = self.timed_calls
-
-        def column(name: str, dtype: type) -> pd.Series:
-            return pd.Series(np.fromiter(map(attrgetter(name), calls), dtype), dtype=dtype)
-
-        sizes = np.fromiter(map(len, map(attrgetter("clips"), calls)), int)
-        starts = sizes.cumsum() - sizes
-        frame = pd.DataFrame(
-            {
-                "system": column("system", object).astype("category"),
-                "worker": column("worker", int),
-                "measure": column("measure", object).astype("category"),
-                "repeat": column("repeat", int),
-                "beam_size": column("beam_size", int),
-                "batch_size": sizes,
-                "at": column("at", float),
-                "seconds": column("seconds", float),
-                "audio_s": np.add.reduceat(_joined(calls, "audio_s", float), starts),
-            },
-            copy=False,
-        )
-        frame["rtf"] = frame["seconds"] / frame["audio_s"]
-        return self._with_clips(frame, self._call_places[starts], ["dataset", "band"])
+        frame = frames.calls(self.timed_calls, self._places, self._key)
+        return self._with_clips(frame, ["dataset", "band"])
 
     def calls_of(self, system: str, measure: str, beam_size: int) -> pd.DataFrame:
         return self.calls.iloc[self._call_groups.get((system, measure, beam_size), [])]
@@ -195,14 +141,3 @@ class Samples:
         unknown = transcripts["ref"].isna()
         scored.loc[unknown, COLUMNS], scored.loc[unknown, "edits"] = 0, None
         return scored
-
-
-def _joined(samples: Sequence[Sample], name: str, dtype: type = object) -> np.ndarray:
-    """A list that each sample has, with an entry for each of its clips, over all of them."""
-    return np.fromiter(chain.from_iterable(map(attrgetter(name), samples)), dtype)
-
-
-def _settings(streams: list[Stream]) -> pd.DataFrame:
-    rows = [(s.system, s.measure, s.beam_size, 1, s.chunk_ms, s.clock) for s in streams]
-    frame = pd.DataFrame(rows, columns=CONFIGURATION, dtype=object)
-    return frame.astype({"beam_size": int, "batch_size": int, "chunk_ms": float})

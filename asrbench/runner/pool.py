@@ -13,7 +13,7 @@ from asrbench.errors import AsrbenchError, InputError
 from asrbench.results.log import SampleLog
 from asrbench.results.records import Alone, Engine, Failure, Loaded
 from asrbench.runner.job import Job
-from asrbench.runner.process import Worker, WorkerError
+from asrbench.runner.process import Printed, Worker, WorkerError
 
 #: Systems share memory only while this share of it stays free for their calls.
 FREE_SHARE = 0.1
@@ -29,8 +29,7 @@ class Pool:
         self.workers: dict[str, Worker] = {}
         #: Whether only one system may be in memory.
         self.alone = False
-        #: The end of what each system's workers printed.
-        self.printed: dict[str, str] = {}
+        self.printed = Printed()
         self._running: str | None = None
         self._started = max((loaded.worker for loaded in log.all(Loaded)), default=0)
 
@@ -104,8 +103,8 @@ class Pool:
     def _close(self, name: str) -> None:
         if self._running == name:
             self._running = None
-        if name in self.workers and (printed := self.workers.pop(name).close()):
-            self.printed[name] = (self.printed.get(name, "") + printed)[-1_000_000:]
+        if name in self.workers:
+            self.printed.add(name, self.workers.pop(name).close())
 
     def _suspend(self, name: str) -> None:
         # An idle remote client has no spinning threads, and must answer its server's pings.

@@ -48,6 +48,14 @@ class Launch:
         return str(self.base_dir / Path(stated).expanduser()) if "/" in stated else stated
 
 
+class Printed(dict[str, str]):
+    """The end of what each system's workers printed."""
+
+    def add(self, system: str, text: str) -> None:
+        if text:
+            self[system] = (self.get(system, "") + text)[-1_000_000:]
+
+
 class WorkerError(Exception):
     def __init__(self, cause: Any, message: str, after_s: float | None = None) -> None:
         super().__init__(message)

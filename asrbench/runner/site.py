@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 from asrbench.results.log import SampleLog
 from asrbench.results.records import Abilities, Call, Engine, Stream
 from asrbench.runner.job import Job
+from asrbench.runner.process import Printed
 from asrbench.runner.progress import Progress
 from asrbench.runner.tasks import Task
 from asrbench.suite.model import System
@@ -26,8 +27,7 @@ class Site(ABC):
 
     #: What each system that has loaded is.
     engines: dict[str, Engine]
-    #: The end of what each system's workers printed.
-    printed: dict[str, str]
+    printed: Printed
 
     def __init__(self, job: Job, log: SampleLog, progress: Progress | None = None) -> None:
         self.job, self.log = job, log

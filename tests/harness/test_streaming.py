@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
+import asrbench
 from asrbench import Adapter, Decoding
 from asrbench.runner.worker import pacer
 
@@ -53,6 +54,15 @@ def test_nothing_is_replayed_if_every_clip_was_paced(world):
     world.clips([1] * 3)
     (row,) = stream(world, {"cost": 0.01}).streaming
     assert [s["clock"] for s in world.lines("stream") if "role" not in s] == ["paced"] * 3
+    assert (row.clock, row.clips) == ("paced", 3)
+
+
+def test_a_replay_that_was_cut_short_gives_way_to_the_paced_clips(world):
+    world.clips([1] * 4)
+    stream(world, {"cost": 0.01}, paced_audio_s=3)
+    log = world.out / "samples.jsonl"
+    log.write_text("".join(log.read_text().splitlines(keepends=True)[:-3]))
+    (row,) = asrbench.load(world.out).report.streaming
     assert (row.clock, row.clips) == ("paced", 3)
 
 
