@@ -1,16 +1,14 @@
 """Writes out audio that is not yet a file: a command's output, Parquet bytes, a noisy copy."""
 
 import hashlib
-import os
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
+from asrbench.atomic import replacing
 from asrbench.data.audio import decode
 from asrbench.data.clip import Source
 from asrbench.errors import InputError
@@ -26,7 +24,7 @@ def write_out(source: Source, scratch: Path) -> Source:
         if not target.exists():
             clean = replace(source, snr_db=None)
             samples, rate = decode(clean if clean.is_plain else write_out(clean, scratch))
-            with _whole(target) as partial:
+            with replacing(target) as partial:
                 noisy = add_noise(samples, source.snr_db, source.noise_seed)
                 soundfile.write(partial, noisy, rate, format="WAV", subtype="FLOAT")
         return Source(str(target))
@@ -51,19 +49,8 @@ def _name(scratch: Path, key: object) -> Path:
     return scratch / hashlib.sha256(ascii(key).encode()).hexdigest()[:32]
 
 
-@contextmanager
-def _whole(target: Path) -> Iterator[Path]:
-    """A path to write to that becomes `target` only once it is complete."""
-    partial = target.with_suffix(f".{os.getpid()}.partial")
-    try:
-        yield partial
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
 def _run(command: str, folder: str, target: Path) -> None:
-    with _whole(target) as partial, partial.open("wb") as output:
+    with replacing(target) as partial, partial.open("wb") as output:
         try:
             done = subprocess.run(
                 ["bash", "-o", "pipefail", "-c", command],
@@ -85,5 +72,5 @@ def _extract(source: Source, scratch: Path) -> None:
     from asrbench.data.embedded import row_group
 
     for place, content in row_group(source):
-        with _whole(_name(scratch, replace(source, embedded=place).recording)) as partial:
+        with replacing(_name(scratch, replace(source, embedded=place).recording)) as partial:
             partial.write_bytes(content)

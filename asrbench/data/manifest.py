@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from asrbench.atomic import write_atomically
 from asrbench.data.clip import Clip
 
 
@@ -13,7 +14,10 @@ def write_manifest(clips: Iterable[Clip], path: Path) -> None:
     """Audio paths are relative to the manifest. The clips' sources must be plain files."""
     folder = path.absolute().parent.resolve()
     lines = [json.dumps(_record(clip, folder), ensure_ascii=False) + "\n" for clip in clips]
-    path.write_text("".join(lines), encoding="utf-8")
+    if path.is_file():  # it may be the dataset itself, which a full disk must not cost
+        write_atomically(path.resolve(), "".join(lines))
+    else:
+        path.write_text("".join(lines), encoding="utf-8")
 
 
 def _record(clip: Clip, folder: Path) -> dict[str, Any]:

@@ -1,3 +1,4 @@
+import errno
 import json
 from importlib.resources import files
 from pathlib import Path
@@ -12,6 +13,8 @@ from asrbench.align.clips import align_clips
 from asrbench.align.pronounce import pronunciations
 from asrbench.cli import app
 from asrbench.data.audio import decode
+from asrbench.data.manifest import write_manifest
+from asrbench.errors import AsrbenchError
 from tests.data.files import jsonl, load, write, write_audio
 
 
@@ -139,3 +142,14 @@ def test_audio_from_a_command_is_saved_beside_the_manifest(tmp_path, speech):
     (clip,) = load(tmp_path / "timed.jsonl").clips
     assert Path(clip.source.path).parent.name == "timed.audio"
     assert len(clip.words) == len(speech[0].text.split())
+
+
+def test_a_manifest_that_cannot_be_replaced_is_kept(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (path := tmp_path / "calls.jsonl").write_text("kept")
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.raises(AsrbenchError, match="No space"):
+        write_manifest([], path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["kept"]
