@@ -3,10 +3,10 @@
 Usage: python benchmarks/cost.py [PART...] [--data data/LibriSpeech] [--keep DIR]
 
   start     `--help` and `check`, in seconds
-  growth    each command and the Python API at the usual size and ten times that, in 10 minutes
+  growth    each command and the Python API at the usual size and ten times that, in 15 minutes
   busy      the share of a whisper-tiny run that is spent in calls, in 4 minutes
   sweep-8   the sweep on the 8 clips that are for tuning, in 20 minutes
-  sweep-40  the sweep on 40 other clips, in over an hour
+  sweep-40  the sweep on 40 other clips, in an hour and a half
 """
 
 import argparse
