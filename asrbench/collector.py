@@ -1,4 +1,4 @@
-"""Pausing the garbage collector while a large table is built."""
+"""Keeping the garbage collector from slowing work on large tables."""
 
 import gc
 from collections.abc import Iterator
@@ -19,3 +19,10 @@ def collector_paused() -> Iterator[None]:
             gc.unfreeze()
         if was_on:
             gc.enable()
+
+
+def abandon(value: object) -> None:
+    """Never free this, which spares a command that is about to exit a second on a large run."""
+    cycle: list[object] = [value]
+    cycle.append(cycle)
+    gc.freeze()

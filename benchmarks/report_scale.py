@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -92,7 +93,8 @@ def measure(folder: Path) -> dict[str, float]:
             peak = max(peak, process.memory_info().rss + own)
         except psutil.Error:
             pass
-        time.sleep(0.1)
+        with suppress(psutil.TimeoutExpired):  # each look costs the command some of a core
+            process.wait(0.3)
     wall = time.perf_counter() - start
     if process.returncode:
         sys.exit(f"asrbench report exited with {process.returncode}")

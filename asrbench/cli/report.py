@@ -22,6 +22,7 @@ def report(
     from rich.console import Console
 
     from asrbench import api
+    from asrbench.collector import abandon, collector_paused
     from asrbench.report.files import write_reports
     from asrbench.report.terminal import summary
     from asrbench.results.log import LOG_NAME, locked
@@ -30,9 +31,10 @@ def report(
         folder = folder.parent
     if not (folder / LOG_NAME).is_file():
         raise InputError(f"{folder} is not a run folder: it has no {LOG_NAME}")
-    with locked(folder):
+    with locked(folder), collector_paused():
         results = api.load(folder, normalizer)
         write_reports(results.report, results.samples, folder)
+    abandon(results)
     console = Console(highlight=False)
     console.print(summary(results.report, console))
     used, stated = results.samples.normalizer, results.samples.suite.normalizer
