@@ -17,6 +17,7 @@ from asrbench.runner.tasks import Task, shuffle_key
 
 #: A block's clips hold about this much at most, which bounds the work that a lost node costs.
 BLOCK_AUDIO_S = 1800
+ALL_LOST = "every node with the run's hardware has been lost"
 
 
 @dataclass(eq=False)
@@ -81,7 +82,7 @@ class Schedule:
                     waiting.remove(block)
                     running[block.start(node.agent)] = block, node
             if not running:
-                raise AsrbenchError("every node with the run's hardware has been lost")
+                raise AsrbenchError(ALL_LOST)
             (ended,), _ = ray.wait(list(running))
             block, node = running.pop(ended)
             try:

@@ -9,7 +9,7 @@ import ray
 
 from asrbench.cluster.agent import Outcome
 from asrbench.cluster.nodes import Node, Reserved
-from asrbench.cluster.schedule import Block, Schedule, divide
+from asrbench.cluster.schedule import ALL_LOST, Block, Schedule, divide
 from asrbench.errors import AsrbenchError, InputError
 from asrbench.measure import offline
 from asrbench.results import records
@@ -44,7 +44,7 @@ class Cluster(Site):
         nodes = self._schedule.nodes
         self._load([node for node in nodes if node.timed], list(self.job.launches))
         if not any(node.timed for node in nodes):
-            raise AsrbenchError("every node with the run's hardware has been lost")
+            raise AsrbenchError(ALL_LOST)
         others = [node for node in nodes if not node.timed]
         if names := [name for name in self.engines if not self._is_timed(name)]:
             self._load(others, names)

@@ -69,7 +69,7 @@ def _about_systems(samples: Samples, report: Report) -> Iterator[Caution]:
         spec = samples.suite.measures(system).rtf
         own = [row for row in report.rtf if row.system == system.name]
         worst = max(own, key=lambda row: row.precision or 0, default=None)
-        if spec and spec.target and worst and worst.precision and worst.precision > spec.target:
+        if spec and worst and spec.missed_by(worst.precision):
             yield Caution(
                 system=system.name,
                 cause=f"After {worst.passes} passes its median RTF on {band_label(worst.band_s)} "

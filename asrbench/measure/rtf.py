@@ -60,7 +60,7 @@ def imprecise(samples: Samples, system: System) -> bool:
         precision_percent(own)
         for _, own in calls(samples, system).groupby(["dataset", "band"], observed=True)
     )
-    return any(percent and spec and spec.target and percent > spec.target for percent in found)
+    return spec is not None and any(map(spec.missed_by, found))
 
 
 def drift(samples: Samples, system: System) -> Iterator[Drift]:

@@ -45,6 +45,10 @@ class RtfSpec(Section):
         """The precision, in percent."""
         return None if self.precision is None else parse_percent(self.precision)
 
+    def missed_by(self, percent: float | None) -> bool:
+        """Whether a measured precision falls short of the target."""
+        return bool(percent and self.target and percent > self.target)
+
 
 class BatchSpec(Section):
     sizes: Sizes = [1, 2, 4, 8, 16]
