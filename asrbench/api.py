@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from asrbench.analysis import budgets
 from asrbench.collector import collector_paused
 from asrbench.errors import Exit, InputError, MissingExtra
-from asrbench.measure import budgets
 from asrbench.measure.summary import summarise
 from asrbench.measure.sweep import sweep
 from asrbench.report.files import normalizer_in_use, write_reports

@@ -13,7 +13,7 @@ import soundfile
 from measured import asrbench, python, show
 
 from asrbench import load
-from asrbench.measure.delays import delays
+from asrbench.analysis.delays import delays
 from asrbench.results.log import SampleLog
 from asrbench.results.records import Call, Loaded, Stream
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from websockets.asyncio.server import ServerConnection, serve
 
 import asrbench
-from asrbench.results.records import Level
+from asrbench.results.capacity_records import Level
 
 TARGET_STREAMS = 200
 TARGET_MS = 5

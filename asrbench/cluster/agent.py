@@ -10,7 +10,8 @@ import msgspec
 
 from asrbench.errors import InputError
 from asrbench.results.log import SampleLog
-from asrbench.results.records import Alone, Engine, Host, Record, Run
+from asrbench.results.record import Record
+from asrbench.results.records import Alone, Engine, Host, Run
 from asrbench.runner.bench import Bench
 from asrbench.runner.hardware import this_host
 from asrbench.runner.job import Job

@@ -15,7 +15,8 @@ from asrbench.measure import offline
 from asrbench.results import records
 from asrbench.results.conditions import hardware
 from asrbench.results.log import SampleLog
-from asrbench.results.records import Absent, Call, Engine, Loaded, Record, Sample, Stream
+from asrbench.results.record import Record
+from asrbench.results.records import Absent, Call, Engine, Loaded, Sample, Stream
 from asrbench.runner.bench import Bench
 from asrbench.runner.job import Job
 from asrbench.runner.process import Printed

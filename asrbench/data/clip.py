@@ -45,3 +45,16 @@ class Clip:
     language: str = "en"
     words: tuple[Word, ...] | None = None
     columns: dict[str, str] = field(default_factory=dict, hash=False)
+    weight: float = 1.0
+    """Under `limit`, the seconds of the whole dataset that each second of it stands for."""
+    copy_of: tuple[str, str] | None = None
+    """For a degraded copy, the dataset and id of its source clip."""
+    entities: tuple[str, ...] = ()
+    """The phrases that must be right."""
+    markup: bool = False
+    """Its text has NIST's alternations and optional words."""
+
+    @property
+    def entry(self) -> str:
+        """The suite's dataset that it came from. A copy has a `dataset` of its own."""
+        return self.copy_of[0] if self.copy_of else self.dataset

@@ -25,6 +25,10 @@ class Dataset:
     name: str
     clips: list[Clip]
     warnings: list[str] = field(default_factory=list)
+    #: The number of clips that `limit` drew from, if it left any out.
+    drawn_from: int | None = None
+    #: The phrases to look for in every clip.
+    keywords: list[str] = field(default_factory=list)
 
     def fingerprint(self) -> str:
         """A digest of the audio and the references. It reads every audio file."""

@@ -20,6 +20,7 @@ Role = Literal[
     "audio", "text", "id", "speaker", "language", "offset", "duration", "end", "channel", "words"
 ]
 Text = Annotated[str, Field(min_length=1)]
+Normalizer = Literal["auto", "english", "basic", "none"]
 
 
 class DatasetSpec(BaseModel):

@@ -7,17 +7,16 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import Field
 
+from asrbench.analysis.budgets import row_place
+from asrbench.analysis.differences import better
 from asrbench.api import Results
 from asrbench.errors import InputError
 from asrbench.gate.comparability import AFFECTS, AUDIO, Kind, differences
-from asrbench.measure.budgets import row_place
-from asrbench.measure.differences import better
+from asrbench.metrics import METRICS, SELECTORS, Unit
 from asrbench.report.numbers import listed
 from asrbench.results.rows import Interval, Model
 from asrbench.scoring.intervals import paired_difference
 from asrbench.scoring.normalize import leading_metric
-from asrbench.suite.gating import BUDGET_METRICS, SELECTORS, Figure
-from asrbench.suite.quantities import Unit
 
 #: For each table of a report: the metrics to show, and the kind of each.
 _SHOWN: dict[str, dict[str, Kind]] = {
@@ -33,7 +32,6 @@ _SHOWN: dict[str, dict[str, Kind]] = {
     },
     "beam": {"rtf": "time", "wer": "errors"},
 }
-_FIGURES = BUDGET_METRICS | {"rtf": Figure("", "rtf", ("beam",))}
 
 
 class Line(Model):
@@ -157,7 +155,7 @@ class _Comparer:
         return "fingerprint " + "+".join(sorted(digests))
 
     def _add_line(self, table: str, rows: tuple, metric: str, kind: Kind, differing: dict) -> None:
-        figure = _FIGURES[metric]
+        figure = METRICS[metric]
         a, b = (row and attrgetter(figure.field)(row) for row in rows)
         if a is None and b is None:
             return

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from asrbench.analysis.budgets import place
 from asrbench.data.bands import band_label, band_of, bands
 from asrbench.data.clip import Clip
 from asrbench.gate.verdict import Check, Status
-from asrbench.measure.budgets import place
 from asrbench.results.records import Engine
 from asrbench.suite.gating import GATE_METRICS
 from asrbench.suite.measures import BatchSpec, StreamingSpec

@@ -6,10 +6,10 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
+from asrbench.analysis.delays import delays
 from asrbench.data.clip import Clip
 from asrbench.gate.block import Block
 from asrbench.gate.questions import MEMORY, Question
-from asrbench.measure.delays import delays
 from asrbench.results.records import Call, StageTimes, Stream
 from asrbench.scoring.timing import timeline
 from asrbench.transcript import Word

@@ -5,8 +5,8 @@ from typing import Literal
 from pydantic import Field
 
 from asrbench.errors import Exit
+from asrbench.metrics import Unit
 from asrbench.results.rows import Model
-from asrbench.suite.quantities import Unit
 
 SCHEMA_VERSION = 1
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from asrbench.measure import figures
+from asrbench.analysis import figures
 from asrbench.measure.batch import batch_clips, buckets, smallest_unfit
 from asrbench.results.conditions import conditions
 from asrbench.results.records import Memory
@@ -129,7 +129,7 @@ def _with_passes(
 
 
 def _clips(samples: Samples, system: System, spec: BatchSpec) -> list[str]:
-    names = samples.suite.dataset_names(system)
+    names = samples.datasets_of(system)
     return batch_clips({k: r for k, r in samples.references.items() if r.dataset in names}, spec)
 
 

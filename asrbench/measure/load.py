@@ -6,8 +6,9 @@ from typing import NamedTuple
 import msgspec
 
 from asrbench.measure.streaming import paced_clips
+from asrbench.results.capacity_records import Level, Traffic
 from asrbench.results.log import SampleLog
-from asrbench.results.records import Abilities, Level, Traffic
+from asrbench.results.records import Abilities
 from asrbench.runner.bench import Bench
 from asrbench.runner.job import Job
 from asrbench.runner.process import WorkerError

@@ -6,11 +6,11 @@ from itertools import takewhile
 
 import numpy as np
 
-from asrbench.measure.figures import unmeasured
+from asrbench.analysis.figures import unmeasured
 from asrbench.measure.load import levels, obstacle, recorded
 from asrbench.results.capacity import LoadLimitRow, LoadRow
+from asrbench.results.capacity_records import Level
 from asrbench.results.conditions import conditions
-from asrbench.results.records import Level
 from asrbench.results.rows import NOT_APPLICABLE, Spread
 from asrbench.results.samples import Samples
 from asrbench.results.stats import spread_ms

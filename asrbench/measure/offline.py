@@ -3,7 +3,7 @@
 from functools import partial
 from itertools import count
 
-from asrbench.measure import rtf
+from asrbench.analysis import rtf
 from asrbench.results.records import Abilities, Call
 from asrbench.results.samples import Samples
 from asrbench.results.stats import MIN_WORKERS

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from asrbench.measure import figures
-from asrbench.measure.delays import Delays, delays
+from asrbench.analysis import figures
+from asrbench.analysis.delays import Delays, delays
 from asrbench.measure.streaming import Pace
 from asrbench.results.conditions import conditions
 from asrbench.results.records import Stream
@@ -31,7 +31,7 @@ def rows(samples: Samples, system: System) -> Iterator[StreamingRow]:
     for (_, chunk_ms), streams in groups.items():
         for stream in streams:
             paces[chunk_ms].add(stream)
-    for dataset in samples.suite.dataset_names(system):
+    for dataset in samples.datasets_of(system):
         for chunk_ms in spec.chunk_ms:
             streams, pace = groups.get((dataset, chunk_ms), []), paces[chunk_ms]
             failed = figures.failed_clips(samples, system, "streaming", chunk_ms)

@@ -8,20 +8,10 @@ from typing import TypeVar
 import msgspec
 import numpy as np
 
-from asrbench.measure import (
-    accuracy,
-    batch_rows,
-    beam,
-    differences,
-    headline,
-    live_headline,
-    load_rows,
-    rtf,
-    streaming_rows,
-    throughput_rows,
-)
-from asrbench.measure.budgets import check_budgets
-from asrbench.measure.cautions import cautions
+from asrbench.analysis import accuracy, beam, differences, headline, live_headline, rtf
+from asrbench.analysis.budgets import check_budgets
+from asrbench.analysis.cautions import cautions
+from asrbench.measure import batch_rows, load_rows, streaming_rows, throughput_rows
 from asrbench.results.conditions import hardware
 from asrbench.results.records import Alone, Call, Loaded, Stream
 from asrbench.results.report import FailedWork, Report, SystemInfo

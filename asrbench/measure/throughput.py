@@ -7,8 +7,9 @@ from itertools import groupby
 from queue import SimpleQueue
 from threading import Thread
 
+from asrbench.results.capacity_records import Fleet
 from asrbench.results.log import SampleLog
-from asrbench.results.records import Abilities, Call, Fleet, Stream
+from asrbench.results.records import Abilities, Call, Stream
 from asrbench.runner.bench import MAX_FAILURES, Bench
 from asrbench.runner.job import Job
 from asrbench.runner.process import Worker, WorkerError

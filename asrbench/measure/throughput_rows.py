@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from asrbench.measure.figures import error_interval, no_offline, scored
+from asrbench.analysis.figures import error_interval, no_offline, scored
 from asrbench.measure.throughput import beam_of, label, last_pass
 from asrbench.results.capacity import ThroughputRow
 from asrbench.results.conditions import conditions

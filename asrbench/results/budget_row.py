@@ -2,8 +2,9 @@
 
 from typing import Literal
 
+from asrbench.metrics import Unit
 from asrbench.results.rows import Model
-from asrbench.suite.quantities import Unit, show_amount
+from asrbench.suite.quantities import show_amount
 
 BudgetStatus = Literal["met", "missed", "skipped", "unmeasured", "unmatched"]
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from asrbench.results.records import Traffic
+from asrbench.results.capacity_records import Traffic
 from asrbench.results.rows import Interval, Row, Scored, Spread
 
 

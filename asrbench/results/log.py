@@ -14,16 +14,8 @@ from filelock import FileLock, Timeout
 from asrbench.atomic import write_atomically
 from asrbench.collector import collector_paused
 from asrbench.errors import AsrbenchError, InputError
-from asrbench.results.records import (
-    FORMAT_VERSION,
-    AnyRecord,
-    Call,
-    End,
-    Failure,
-    Record,
-    Run,
-    Start,
-)
+from asrbench.results.record import Record
+from asrbench.results.records import FORMAT_VERSION, AnyRecord, Call, End, Failure, Run, Start
 
 LOG_NAME = "samples.jsonl"
 LOCK_NAME = ".lock"

@@ -8,6 +8,8 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from asrbench.results.capacity_records import Fleet, Level
+from asrbench.results.record import Record
 from asrbench.transcript import Word
 
 FORMAT_VERSION = 1
@@ -15,12 +17,7 @@ FORMAT_VERSION = 1
 #: `handover` is the first call after another system's turn. Only `timed` calls make figures.
 Role = Literal["timed", "warmup", "handover"]
 Clock = Literal["paced", "replay"]
-Traffic = Literal["streams", "requests"]
 Cause = Literal["error", "crash", "timeout", "out of memory", "setup"]
-
-
-class Record(Struct, tag_field="kind", tag=str.lower, omit_defaults=True, kw_only=True, gc=False):
-    pass
 
 
 class Host(Struct, frozen=True):
@@ -45,6 +42,12 @@ class Run(Record, kw_only=True):
     #: Dataset name to the fingerprint of its audio and references.
     datasets: dict[str, str]
     warnings: list[str] = []
+    #: Dataset name to the number of clips that `limit` drew from, where it left any out.
+    drawn_from: dict[str, int] = {}
+    #: Dataset name to the phrases to look for in every clip.
+    keywords: dict[str, list[str]] = {}
+    #: Which meaning the normaliser `auto` had.
+    auto_version: int = 1
 
 
 class Reference(Record, kw_only=True):
@@ -58,6 +61,15 @@ class Reference(Record, kw_only=True):
     language: str
     words: list[Word] | None = None
     columns: dict[str, str] = {}
+    weight: float = 1.0
+    copy_of: tuple[str, str] | None = None
+    entities: tuple[str, ...] = ()
+    markup: bool = False
+
+    @property
+    def entry(self) -> str:
+        """The suite's dataset that it came from. A degraded copy has a `dataset` of its own."""
+        return self.copy_of[0] if self.copy_of else self.dataset
 
 
 class Start(Record, kw_only=True):
@@ -253,52 +265,6 @@ class Absent(Record, kw_only=True):
     node: str
     #: What happened, to follow the node's name.
     reason: str
-
-
-class Visit(Struct, omit_defaults=True, gc=False):
-    """One request or stream under load."""
-
-    error: str | None = None
-    #: The error was a request to come back later.
-    limited: bool = False
-    setup_s: float | None = None
-    #: How long after its scheduled time the client took up the request, or each chunk.
-    late: list[float] = []
-    #: For each chunk that brought new text, the time from when it was due.
-    answers: list[float] = []
-    #: From a request's scheduled time, or the end of a whole utterance, to the final text.
-    final_s: float | None = None
-    #: When a request was answered, from the start of the level.
-    ended_s: float = 0
-    #: How much of the timed window a stream was playing for.
-    playing_s: float = 0
-
-
-class Level(Record, kw_only=True):
-    """One level of the load sweep."""
-
-    system: str
-    traffic: Traffic
-    #: Streams at once, or requests per second.
-    amount: float
-    clips: list[str]
-    visits: list[Visit]
-    #: How late an idle thread of the client woke, and the cores' worth of time that it used.
-    client_lag: list[float]
-    client_cpu: float | None
-
-
-class Fleet(Record, kw_only=True):
-    """A throughput pass has ended. Its calls are the `Call` lines before it."""
-
-    system: str
-    #: For each worker, its time from files to text.
-    busy_s: list[float]
-    elapsed_s: float
-    #: The clips that it finished, and the number that it did not.
-    clips: list[str]
-    failed: int
-    retries: int
 
 
 AnyRecord = (

@@ -65,6 +65,7 @@ class Spread(Model):
     """A distribution of delays."""
 
     n: int = 0
+    mean: float | None = None
     median: float | None = None
     p95: float | None = None
     p95_rough: bool = True
@@ -98,6 +99,8 @@ class RtfRow(Row, Scored):
     band_s: BandEdges
     n: int = 0
     """Timed calls: clips times repeats."""
+    rtf: float | None = None
+    """Total time over total audio."""
     median: float | None = None
     median_interval: Interval | None = None
     """Over the choice of clips."""

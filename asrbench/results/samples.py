@@ -17,7 +17,7 @@ from asrbench.results.records import Call, Engine, Loaded, Reference, Settings, 
 from asrbench.scoring.choice import normalizers
 from asrbench.scoring.errors import COLUMNS, count_errors
 from asrbench.scoring.normalize import normalize, normalizer
-from asrbench.suite.model import Suite
+from asrbench.suite.model import Suite, System
 
 #: A clip's columns with few values, which are categorical.
 LABELS = ["dataset", "language", "speaker"]
@@ -42,7 +42,7 @@ class Samples:
 
     @cached_property
     def clips(self) -> pd.DataFrame:
-        """Indexed by key: dataset, duration_s, band (an index), language, speaker and `ref`."""
+        """By key: dataset, duration_s, band (an index), language, weight, speaker and `ref`."""
         references = self.references.values()
         clips = pd.DataFrame(
             {
@@ -50,11 +50,14 @@ class Samples:
                 "duration_s": [r.duration_s for r in references],
                 "band": [band_of(r.duration_s, self.band_edges) for r in references],
                 "language": [r.language for r in references],
+                "weight": [r.weight for r in references],
                 "speaker": [r.columns.get("speaker") or None for r in references],
             },
             index=pd.Index(list(self.references), dtype=object),
             dtype=object,
-        ).astype({"duration_s": float, "band": int} | dict.fromkeys(LABELS, "category"))
+        ).astype(
+            {"duration_s": float, "weight": float, "band": int} | dict.fromkeys(LABELS, "category")
+        )
         refs = np.array([r.text for r in references], dtype=object)
         parts: Any = clips.groupby(["dataset", "language"], observed=True).indices
         for part, rows in parts.items():
@@ -94,6 +97,16 @@ class Samples:
         frame = frames.first_transcripts(self.timed_calls, self._all_calls, self._places, streams)
         frame = self._with_clips(frame, self.clips.columns)
         return pd.concat([frame, self._scored(frame)], axis=1)
+
+    def datasets_of(self, system: System) -> list[str]:
+        """The datasets that a system is given, each followed by its degraded copies."""
+        entries = self.suite.dataset_names(system)
+        return [name for name, entry in self.entries.items() if entry in entries]
+
+    @cached_property
+    def entries(self) -> dict[str, str]:
+        """For each dataset, the suite's dataset that it is, or is a degraded copy of."""
+        return {reference.dataset: reference.entry for reference in self.references.values()}
 
     def places(self, keys: Iterable[str]) -> np.ndarray:
         """These clips' positions in `clips`."""

@@ -29,7 +29,9 @@ def spread_ms(per_clip: Sequence[Sequence[float]]) -> Spread:
         return Spread()
     median, p95 = np.percentile(values, [50, 95])
     clips = sum(1 for clip in per_clip if len(clip))
-    return Spread(n=len(values), median=median, p95=p95, p95_rough=clips < P95_CLIPS)
+    return Spread(
+        n=len(values), mean=values.mean(), median=median, p95=p95, p95_rough=clips < P95_CLIPS
+    )
 
 
 def quantile_intervals(

@@ -63,7 +63,7 @@ class Job:
 
     def clips_of(self, system: System) -> dict[str, Clip]:
         names = set(self.suite.dataset_names(system))
-        return {key: clip for key, clip in self.clips.items() if clip.dataset in names}
+        return {key: clip for key, clip in self.clips.items() if clip.entry in names}
 
     def audio_s(self, keys: Iterable[str]) -> float:
         return sum(self.clips[key].duration_s for key in keys)

@@ -34,6 +34,10 @@ def new_log(job: Job, host: Host | None = None) -> SampleLog:
                 language=clip.language,
                 words=None if clip.words is None else list(clip.words),
                 columns=clip.columns,
+                weight=clip.weight,
+                copy_of=clip.copy_of,
+                entities=clip.entities,
+                markup=clip.markup,
             )
         )
     return log
@@ -84,6 +88,8 @@ def describe(job: Job, host: Host) -> Run:
         host=host,
         datasets={dataset.name: dataset.fingerprint() for dataset in job.datasets},
         warnings=[warning for dataset in job.datasets for warning in dataset.warnings],
+        drawn_from={d.name: d.drawn_from for d in job.datasets if d.drawn_from},
+        keywords={d.name: d.keywords for d in job.datasets if d.keywords},
     )
 
 

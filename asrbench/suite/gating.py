@@ -1,61 +1,12 @@
-"""The `budgets` and `gate` sections of a suite."""
+"""The `gate` section of a suite."""
 
-from collections.abc import Collection
-from difflib import get_close_matches
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, field_validator
 
-from asrbench.suite.fields import Count, Name, Percentage, Positive, Section, names_as_keys
-from asrbench.suite.quantities import Unit, parse_amount, parse_percent
-
-#: What tells the rows of each of a report's tables apart, besides their system.
-SELECTORS = {
-    "accuracy": ("dataset",),
-    "rtf": ("dataset", "band_s"),
-    "streaming": ("dataset", "chunk_ms"),
-    "batch": ("batch_size",),
-    "slices": ("slice",),
-    "beam": ("beam_size", "slice"),
-}
-ALL_SELECTORS = ("dataset", "band_s", "chunk_ms", "batch_size", "beam_size", "slice")
-
-
-class Figure(NamedTuple):
-    """Where a report holds a metric. The first table with a budget's selectors is used."""
-
-    unit: Unit
-    field: str
-    tables: tuple[str, ...]
-
-
-_DELAYS = (
-    "first_token_ms",
-    "word_delay_ms",
-    "word_first_delay_ms",
-    "time_to_first_word_ms",
-    "final_delay_ms",
-    "endpoint_delay_ms",
-)
-BUDGET_METRICS = {
-    "wer": Figure("%", "wer", tuple(SELECTORS)),
-    "cer": Figure("%", "cer", tuple(SELECTORS)),
-    "rtf.median": Figure("", "median", ("rtf",)),
-    "rtf.p95": Figure("", "p95", ("rtf",)),
-    "audio_s_per_s": Figure("x", "audio_s_per_s", ("batch",)),
-    **{
-        name: Figure("bytes", name, ("batch",))
-        for name in ("loaded_rss_bytes", "peak_rss_bytes", "peak_cuda_bytes", "peak_nvml_bytes")
-    },
-    **{
-        name: Figure("ms", name, ("streaming",))
-        for name in (f"{delay}.{point}" for delay in _DELAYS for point in ("median", "p95"))
-    },
-    "streamed_wer": Figure("%", "wer", ("streaming",)),
-    "compute_rtf": Figure("", "compute_rtf", ("streaming",)),
-    "revised_partials": Figure("%", "revised_partials", ("streaming",)),
-    "alignment_delay_ms": Figure("ms", "alignment_delay_ms", ("accuracy", "streaming")),
-}
+from asrbench.metrics import Unit, known_metric
+from asrbench.suite.fields import Count, Percentage, Positive, Section, names_as_keys
+from asrbench.suite.quantities import parse_amount, parse_percent
 
 
 class Gated(NamedTuple):
@@ -82,64 +33,6 @@ GATE_METRICS = {
     "word_delay_ms.p95": Gated("ms", "ms", 0.2, default=False),
     "final_delay_ms.p95": Gated("ms", "ms", 0.2, default=False),
 }
-
-
-def known_metric(name: str, known: Collection[str]) -> str:
-    if name in known:
-        return name
-    word = "peak_" if "mem" in name.lower() else name.lower().replace("throughput", "audio_s")
-    near = [k for k in known if k.startswith(word)] or get_close_matches(word, known, n=2)
-    fix = f"Did you mean {' or '.join(near)}?" if near else f"Use one of {', '.join(known)}."
-    raise ValueError(f"there is no metric {name!r}. {fix}")
-
-
-class Budget(Section):
-    """A limit that `run` checks on every row of the report that it selects."""
-
-    system: Name | None = None
-    """Left out, every system."""
-    metric: Annotated[str, Field(json_schema_extra={"enum": [*BUDGET_METRICS]})]
-    max: float | None = None
-    """In the metric's unit, or with a unit of its own: `300 ms`, `1.5 GiB`, `12%`."""
-    min: float | None = None
-    dataset: Name | None = None
-    band_s: tuple[float, float | None] | None = None
-    """One duration band, as [low, high]."""
-    chunk_ms: Count | None = None
-    batch_size: Count | None = None
-    beam_size: Count | None = None
-    slice: Name | None = None
-
-    @field_validator("metric")
-    @classmethod
-    def _known(cls, name: str) -> str:
-        return known_metric(name, BUDGET_METRICS)
-
-    @field_validator("max", "min", mode="before", json_schema_input_type=float | str | None)
-    @classmethod
-    def _in_the_metrics_unit(cls, typed: Any, info: ValidationInfo) -> float | None:
-        if typed is None or "metric" not in info.data:
-            return None
-        return parse_amount(typed, BUDGET_METRICS[info.data["metric"]].unit)
-
-    @model_validator(mode="after")
-    def _can_be_met(self) -> "Budget":
-        if self.max is None and self.min is None:
-            raise ValueError("give `max`, `min` or both")
-        if self.max is not None and self.min is not None and self.min > self.max:
-            raise ValueError("`min` is above `max`")
-        if self.table is None:
-            raise ValueError(f"{self.metric} is not measured per {' and '.join(self.selection)}")
-        return self
-
-    @property
-    def selection(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in ALL_SELECTORS if getattr(self, key) is not None}
-
-    @property
-    def table(self) -> str | None:
-        tables = BUDGET_METRICS[self.metric].tables
-        return next((name for name in tables if set(self.selection) <= {*SELECTORS[name]}), None)
 
 
 class Tolerance(Section):

@@ -5,13 +5,12 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator
 
 from asrbench.data.bands import DEFAULT_EDGES
-from asrbench.data.spec import DatasetSpec
+from asrbench.data.spec import DatasetSpec, Normalizer
 from asrbench.stages import BOUNDARIES, STAGES
+from asrbench.suite.budgets import Budget
 from asrbench.suite.fields import Count, Name, Positive, Section
-from asrbench.suite.gating import Budget, GateSpec
+from asrbench.suite.gating import GateSpec
 from asrbench.suite.measures import DEFAULT_MEASURES, Measures
-
-Normalizer = Literal["auto", "english", "basic", "none"]
 
 
 class Price(Section):
@@ -25,7 +24,7 @@ class System(Section):
     """An installed adapter's name, `./file.py:Class` or `package.module:Class`."""
     options: dict[str, Any] = Field(default_factory=dict)
     beam_size: Count = 1
-    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
     threads: Count | None = None
     """CPU threads for the engine. Left out, the engine chooses."""
     python: Name | None = None
@@ -66,6 +65,8 @@ class Suite(Section):
     """The band that the report leads with, as [low, high]. Left out, the one with most audio."""
     alignment_reference: Name | None = None
     """The system whose word times are the reference. Left out, the dataset's are."""
+    baseline: Name | None = None
+    """The system that the others are compared with. Left out, the first."""
     datasets: Annotated[list[DatasetSpec], Field(min_length=1)]
     systems: Annotated[list[System], Field(min_length=1)]
     measure: Measures = DEFAULT_MEASURES

@@ -2,9 +2,8 @@
 
 import math
 import re
-from typing import Literal
 
-Unit = Literal["", "x", "%", "ms", "s", "bytes"]
+from asrbench.metrics import Unit
 
 _SECONDS = {"us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0}
 _SUFFIXES: dict[Unit, dict[str, float]] = {

@@ -1,9 +1,10 @@
 import pytest
 from pydantic import ValidationError
 
-from asrbench.measure.budgets import check_budgets, exit_code
+from asrbench.analysis.budgets import check_budgets, exit_code
 from asrbench.results.rows import AccuracyRow, BatchRow, RtfRow, Spread, StreamingRow
-from asrbench.suite.gating import Budget, GateSpec
+from asrbench.suite.budgets import Budget
+from asrbench.suite.gating import GateSpec
 from tests.gate.reports import conditions, report
 
 

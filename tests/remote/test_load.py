@@ -4,7 +4,7 @@ from pydantic import ValidationError
 
 import asrbench
 from asrbench.measure import load, load_rows
-from asrbench.results.records import Level, Visit
+from asrbench.results.capacity_records import Level, Visit
 from asrbench.results.samples import Samples
 from asrbench.runner.job import Job
 from asrbench.runner.provenance import new_log

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from asrbench.measure import figures
-from asrbench.measure.precision import precision_percent
+from asrbench.analysis import figures
+from asrbench.analysis.precision import precision_percent
 from asrbench.results import stats
 from asrbench.results.conditions import conditions
 from asrbench.results.report import Drift
@@ -29,7 +29,7 @@ def rows(samples: Samples, system: System) -> Iterator[RtfRow]:
     own = calls(samples, system)
     texts = samples.transcripts_of(system.name, "offline", system.beam_size)
     occupied = set(zip(samples.clips["dataset"], samples.clips["band"], strict=True))
-    for dataset in samples.suite.dataset_names(system):
+    for dataset in samples.datasets_of(system):
         in_dataset, texts_in_dataset = (f[f["dataset"] == dataset] for f in (own, texts))
         for index, band in enumerate(samples.bands):
             timed = in_dataset[in_dataset["band"] == index]
@@ -83,6 +83,7 @@ def drift(samples: Samples, system: System) -> Iterator[Drift]:
 def _speed(samples: Samples, timed: pd.DataFrame, reasons: figures.Reasons) -> dict[str, Any]:
     rtf, rough = timed["rtf"], timed["clip"].nunique() < stats.P95_CLIPS
     fields = {"n": len(timed), "median": rtf.median(), "p95": rtf.quantile(0.95)}
+    fields["rtf"] = timed["seconds"].sum() / timed["audio_s"].sum()
     intervals = stats.quantile_intervals(rtf, timed["clip"], [0.5, 0.95], samples.suite.seed)
     if intervals is None:
         reasons["median_interval"] = f"fewer than {stats.INTERVAL_CLIPS} distinct clips"

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from asrbench.measure import ranking
-from asrbench.measure.delays import delays
-from asrbench.measure.ranking import Pool
+from asrbench.analysis import ranking
+from asrbench.analysis.delays import delays
+from asrbench.analysis.ranking import Pool
 from asrbench.results import stats
 from asrbench.results.conditions import conditions
 from asrbench.results.headline import LiveChoice

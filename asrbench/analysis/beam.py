@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from asrbench.measure import figures
+from asrbench.analysis import figures
 from asrbench.results.conditions import conditions
 from asrbench.results.rows import NOT_APPLICABLE, BeamRow
 from asrbench.results.samples import Samples

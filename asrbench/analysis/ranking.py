@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 
 import pandas as pd
 
-from asrbench.measure import figures
+from asrbench.analysis import figures
 from asrbench.results.headline import Choice, Standing
 from asrbench.results.samples import Samples
 from asrbench.scoring.intervals import MIN_CLIPS, paired_difference
@@ -36,7 +36,7 @@ class Pool:
 def pools(samples: Samples) -> Iterator[Pool]:
     suite, alike = samples.suite, defaultdict(list)
     for dataset, refs in samples.clips.groupby("dataset", sort=False, observed=True)["ref"]:
-        given = tuple(s.name for s in suite.systems if dataset in suite.dataset_names(s))
+        given = tuple(s.name for s in suite.systems if dataset in samples.datasets_of(s))
         alike[given, leading_metric(refs.dropna()), refs.notna().any()].append(str(dataset))
     for (given, metric, _), datasets in alike.items():
         clips = samples.clips[samples.clips["dataset"].isin(datasets)]

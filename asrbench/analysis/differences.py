@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from asrbench.measure import rtf
+from asrbench.analysis import rtf
 from asrbench.results.report import Difference
 from asrbench.results.rows import Interval
 from asrbench.results.samples import Samples

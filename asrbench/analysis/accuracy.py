@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from asrbench.measure import figures
+from asrbench.analysis import figures
 from asrbench.results.conditions import conditions
 from asrbench.results.rows import AccuracyRow, SliceRow
 from asrbench.results.samples import Samples
@@ -21,7 +21,7 @@ def rows(samples: Samples, system: System) -> Iterator[AccuracyRow]:
         if call.system == system.name and call.measure == "offline":
             retries[samples.references[call.clips[0]].dataset] += call.retries
     wanted = samples.suite.measures(system)
-    for dataset in samples.suite.dataset_names(system):
+    for dataset in samples.datasets_of(system):
         transcripts = own[own["dataset"] == dataset]
         reasons: figures.Reasons = {}
         if transcripts.empty and (wanted.rtf or wanted.accuracy):

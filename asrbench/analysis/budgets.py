@@ -6,13 +6,20 @@ from typing import Any
 
 from asrbench.data.bands import band_label
 from asrbench.errors import Exit
+from asrbench.metrics import METRICS, SELECTORS
 from asrbench.results.budget_row import BudgetRow, BudgetStatus
 from asrbench.results.report import Report
 from asrbench.results.rows import BatchRow, Row, StreamingRow
-from asrbench.suite.gating import BUDGET_METRICS, SELECTORS, Budget
+from asrbench.suite.budgets import Budget
 
 _EXITS = {"unmatched": Exit.BAD_INPUT, "unmeasured": Exit.INCOMPLETE, "missed": Exit.REGRESSION}
-_WORDING = {"chunk_ms": "{} ms chunks", "batch_size": "batch {}", "beam_size": "beam {}"}
+_WORDING = {
+    "chunk_ms": "{} ms chunks",
+    "batch_size": "batch {}",
+    "beam_size": "beam {}",
+    "workers": "workers: {}",
+    "level": "level {:g}",
+}
 
 
 def check_budgets(budgets: Sequence[Budget], report: Report) -> list[BudgetRow]:
@@ -46,7 +53,7 @@ def _check(budget: Budget, report: Report) -> list[BudgetRow]:
 
 
 def _check_system(budget: Budget, system: str, report: Report) -> Iterator[BudgetRow]:
-    figure, table = BUDGET_METRICS[budget.metric], str(budget.table)
+    figure, table = METRICS[budget.metric], str(budget.table)
 
     def outcome(where: str, status: BudgetStatus, **found: Any) -> BudgetRow:
         limits = budget.model_dump(include={"metric", "max", "min"})

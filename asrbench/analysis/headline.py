@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from asrbench.measure import figures, ranking
-from asrbench.measure.differences import log_times, speed_ratio
-from asrbench.measure.ranking import Pool
+from asrbench.analysis import figures, ranking
+from asrbench.analysis.differences import log_times, speed_ratio
+from asrbench.analysis.ranking import Pool
 from asrbench.results import stats
 from asrbench.results.conditions import conditions
 from asrbench.results.headline import OfflineChoice

@@ -1,0 +1,1 @@
+"""Figures, comparisons and verdicts from samples. Nothing here runs a model."""

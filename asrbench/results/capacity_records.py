@@ -1,0 +1,55 @@
+"""The lines of `samples.jsonl` that `load` and `throughput` write. Add fields with defaults."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from asrbench.results.record import Record
+
+Traffic = Literal["streams", "requests"]
+
+
+class Visit(Struct, omit_defaults=True, gc=False):
+    """One request or stream under load."""
+
+    error: str | None = None
+    #: The error was a request to come back later.
+    limited: bool = False
+    setup_s: float | None = None
+    #: How long after its scheduled time the client took up the request, or each chunk.
+    late: list[float] = []
+    #: For each chunk that brought new text, the time from when it was due.
+    answers: list[float] = []
+    #: From a request's scheduled time, or the end of a whole utterance, to the final text.
+    final_s: float | None = None
+    #: When a request was answered, from the start of the level.
+    ended_s: float = 0
+    #: How much of the timed window a stream was playing for.
+    playing_s: float = 0
+
+
+class Level(Record, kw_only=True):
+    """One level of the load sweep."""
+
+    system: str
+    traffic: Traffic
+    #: Streams at once, or requests per second.
+    amount: float
+    clips: list[str]
+    visits: list[Visit]
+    #: How late an idle thread of the client woke, and the cores' worth of time that it used.
+    client_lag: list[float]
+    client_cpu: float | None
+
+
+class Fleet(Record, kw_only=True):
+    """A throughput pass has ended. Its calls are the `Call` lines before it."""
+
+    system: str
+    #: For each worker, its time from files to text.
+    busy_s: list[float]
+    elapsed_s: float
+    #: The clips that it finished, and the number that it did not.
+    clips: list[str]
+    failed: int
+    retries: int
