@@ -11,7 +11,7 @@ import msgspec
 from asrbench.errors import InputError
 from asrbench.results.log import SampleLog
 from asrbench.results.record import Record
-from asrbench.results.records import Alone, Engine, Host, Run
+from asrbench.results.records import Engine, Host, Run
 from asrbench.runner.bench import Bench
 from asrbench.runner.hardware import this_host
 from asrbench.runner.job import Job
@@ -66,11 +66,9 @@ class Agent:
         log = SampleLog()
         log.extend([self._run, *history])
         with Bench(self._job, log) as bench:
-            bench.engines.update(self._engines)
-            bench.pool.lost.update(lost)
-            bench.pool.alone = bool(log.all(Alone))
+            bench.carry_on(self._engines, lost)
             if reverse:
                 bench.block_order.reverse()
             action(bench)
         self._engines = bench.engines
-        return Outcome(log.unsaved[1 + len(history) :], bench.printed, bench.pool.lost)
+        return Outcome(log.unsaved[1 + len(history) :], bench.printed, bench.lost)

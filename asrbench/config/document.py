@@ -24,7 +24,7 @@ SCALARS = {
     "merge": r"<<",
 }
 #: Outside `options`, these keys' values are text even if they read `3.10`.
-TEXT_KEYS = {"name", "path", "system", "dataset", "alignment_reference", "python"}
+TEXT_KEYS = {"name", "path", "system", "dataset", "alignment_reference", "baseline", "python"}
 
 
 class _Loader(yaml.SafeLoader):

@@ -35,8 +35,8 @@ def estimates(job: Job, names: list[str]) -> Iterator[Estimate | Upload]:
     log = new_log(job)
     for name in names:
         with Bench(replace(job, launches={name: job.launches[name]}), log) as bench:
-            bench.pool.load_all()
-            engine = bench.pool.engines.get(name)
+            bench.load()
+            engine = bench.engines.get(name)
             if engine is None:
                 yield Estimate(name, problem=log.failures[-1].message)
             elif engine.abilities.remote:
@@ -54,7 +54,7 @@ def estimates(job: Job, names: list[str]) -> Iterator[Estimate | Upload]:
 
 
 def _calls_s(bench: Bench, name: str, work: Workload) -> float:
-    worker, _ = bench.pool.take(name)
+    worker = bench.worker(name)
 
     def probe(task: Task) -> tuple[float, float]:
         sample = bench.caller.call(name, worker, task, "warmup")

@@ -16,7 +16,7 @@ from asrbench.suite.model import System
 
 def collect(bench: Bench) -> None:
     for system in bench.job.suite.systems:
-        spec, engine = bench.job.suite.measures(system).batch, bench.pool.engines.get(system.name)
+        spec, engine = bench.job.suite.measures(system).batch, bench.engines.get(system.name)
         if not spec or not engine or engine.abilities.remote or not engine.abilities.offline:
             continue
         keys = batch_clips(bench.job.clips_of(system), spec)
@@ -49,7 +49,7 @@ def _fits(bench: Bench, system: System, spec: BatchSpec, keys: list[str], size: 
     for known in log.all(Memory):
         if (known.system, known.batch_size) == (name, size):
             return known.fits
-    if name in bench.pool.lost:
+    if name in bench.lost:
         return None
     record = Memory(system=name, batch_size=size, fits=False)
     if size < smallest_unfit(log, name):
@@ -65,10 +65,10 @@ def _fits(bench: Bench, system: System, spec: BatchSpec, keys: list[str], size: 
 
 def _measure(bench: Bench, name: str, task: Task, limit_gib: float | None) -> Memory | None:
     limit = limit_gib * 2**30 if limit_gib else float("inf")
-    bench.pool.retire()
+    bench.retire()
     try:
         with Watch(limit) as watch:
-            worker, _ = bench.pool.take(name)
+            worker = bench.worker(name)
             loaded = worker.ask("memory")
             watch.follow(worker.pid)
             call = bench.caller.call(name, worker, task)
@@ -78,12 +78,12 @@ def _measure(bench: Bench, name: str, task: Task, limit_gib: float | None) -> Me
             return None
         raise
     finally:
-        bench.pool.retire()
+        bench.retire()
     bench.log.append(replace(call, role="warmup"))  # it was cold, so its time makes no figure
     peak = used["peak_rss_bytes"] + watch.children_rss_bytes
     if peak > limit:
         return None
-    on_gpu = used["peak_cuda_bytes"] or bench.pool.engines[name].on_gpu
+    on_gpu = used["peak_cuda_bytes"] or bench.engines[name].on_gpu
     nvml_bytes, method = watch.nvml_peak() if on_gpu else (None, None)
     return Memory(
         system=name,

@@ -2,11 +2,11 @@
 
 import tempfile
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from asrbench.results.log import SampleLog
-from asrbench.results.records import Failure, Role, Settings
+from asrbench.results.records import Alone, Engine, Failure, Role, Settings
 from asrbench.runner.caller import Caller
 from asrbench.runner.job import Job
 from asrbench.runner.pool import Pool
@@ -27,6 +27,8 @@ class Bench(Site):
         super().__init__(job, log, progress)
         self.pool = Pool(job, log)
         self.engines, self.printed = self.pool.engines, self.pool.printed
+        #: Systems that could not be loaded, or loaded again.
+        self.lost = self.pool.lost
         #: The order of whole blocks, where systems cannot be interleaved. Each use reverses it.
         self.block_order = list(job.launches)
         self._scratch = tempfile.TemporaryDirectory(prefix="asrbench-")
@@ -39,8 +41,31 @@ class Bench(Site):
         with self._scratch:
             self.retire()
 
-    def load(self) -> None:
-        self.pool.load_all()
+    @property
+    def alone(self) -> bool:
+        """Whether only one system may be in memory at a time."""
+        return self.pool.alone
+
+    def load(self, together: bool = False) -> None:
+        """`together` loads the systems at once, which is quicker but spoils their load times."""
+        self.pool.load_all(together)
+
+    def worker(self, name: str) -> Worker:
+        """A system's worker, loaded and runnable, but not warmed up: `ready` does that."""
+        return self.pool.take(name)[0]
+
+    def sibling(self) -> "Bench":
+        """Another bench with this one's job, log and engines, whose workers run beside its own."""
+        other = Bench(self.job, self.log)
+        other.engines = other.pool.engines = self.engines
+        other.printed = other.pool.printed = self.printed
+        return other
+
+    def carry_on(self, engines: Mapping[str, Engine], lost: Iterable[str]) -> None:
+        """Start from what an earlier bench of this run found out."""
+        self.engines.update(engines)
+        self.lost.update(lost)
+        self.pool.alone = bool(self.log.all(Alone))
 
     def retire(self, names: Iterable[str] | None = None) -> None:
         self.pool.retire(names)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Self
+from typing import Any, Self
 
 from asrbench.results.log import SampleLog
 from asrbench.results.records import Abilities, Call, Engine, Stream
@@ -12,9 +12,6 @@ from asrbench.runner.progress import Progress
 from asrbench.runner.tasks import Task
 from asrbench.suite.model import System
 
-if TYPE_CHECKING:
-    from asrbench.runner.bench import Bench
-
 #: By system name.
 Tasks = Mapping[str, Sequence[Task]]
 Plan = Callable[[Job, System, Abilities], list[Task]]
@@ -23,7 +20,7 @@ Skip = Callable[[SampleLog, str, Task], bool]
 
 
 class Site(ABC):
-    """Leaving it ends every worker."""
+    """A place that runs a job's tasks, and logs their samples. Leaving it ends every worker."""
 
     #: What each system that has loaded is.
     engines: dict[str, Engine]
@@ -57,8 +54,8 @@ class Site(ABC):
         """Do the tasks that the log lacks, with systems in turns. `skip` is asked before each."""
 
     @abstractmethod
-    def on_one_bench(self, collect: Callable[["Bench"], None], label: str) -> None:
-        """Make a measurement that cannot be divided among machines."""
+    def on_one_bench(self, collect: Callable[[Any], None], label: str) -> None:
+        """Make a measurement that cannot be divided: `collect` gets one machine's `Bench`."""
 
     @abstractmethod
     def retire(self, names: Iterable[str] | None = None) -> None:

@@ -38,7 +38,8 @@ def _bad_names(suite: Suite) -> Iterator[Problem]:
             elif key == "datasets" and any(name.startswith(f"{other}/") for other in names):
                 yield Problem((key, index, "name"), "is another dataset's name plus /; rename it")
     uses: list[tuple[Place, str | None, list[str]]] = [
-        (("alignment_reference",), suite.alignment_reference, systems)
+        (("alignment_reference",), suite.alignment_reference, systems),
+        (("baseline",), suite.baseline, systems),
     ]
     for index, budget in enumerate(suite.budgets):
         uses.append((("budgets", index, "system"), budget.system, systems))

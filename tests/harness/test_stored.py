@@ -31,7 +31,10 @@ def test_a_stored_run_opens_whole(folder, tmp_path):
         assert stored[table]
         for then, now in zip(stored[table], report[table], strict=True):
             for field in fields:
-                assert now[field] == pytest.approx(then[field]), (table, field)
+                old, new = then[field], now[field]
+                if isinstance(old, dict):  # later releases may add figures beside the stored ones
+                    new = {key: new[key] for key in old}
+                assert new == pytest.approx(old), (table, field)
     write_reports(results.report, results.samples, results.folder)
     assert (results.folder / "samples.jsonl").read_bytes() == (
         folder / "samples.jsonl"

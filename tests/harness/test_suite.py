@@ -81,6 +81,7 @@ def test_anchors_and_merges(read):
         ("boundary: [features, search]", r":6: boundary: list consecutive stages"),
         ("production_band: [3, 5]", r":6: production_band: is not one of the bands"),
         ("alignment_reference: sfinx", r":6: .*Did you mean sphinx"),
+        ("baseline: sfinx", r":6: baseline: nothing is called sfinx. Did you mean sphinx"),
         ("budgets:\n  - {system: x, metric: wer, max: 1}", r":7: budgets\[0\].system"),
         ("warmup:\xa01\nseed: 2", r"no-break spaces"),
         ("\twarmup: 1", r":6: YAML allows no tabs"),
