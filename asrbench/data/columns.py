@@ -16,6 +16,7 @@ USUAL_NAMES = {
     "duration": "duration duration_s duration_sec duration_seconds",
     "channel": "channel",
     "words": "words",
+    "entities": "entities",
 }
 # Only in a table. Elsewhere these often say where a clip was cut from, long ago.
 SEGMENT_NAMES = {

@@ -14,6 +14,7 @@ from asrbench.data.languages import language_tag, plainly_not_english, primary_l
 from asrbench.data.reading import Reading, Row
 from asrbench.data.selection import matching, sample, seeded
 from asrbench.data.spec import DatasetSpec
+from asrbench.data.text import lines
 from asrbench.data.word_times import attach_word_times
 from asrbench.errors import InputError
 
@@ -51,7 +52,8 @@ def load_dataset(
     reading = Reading(spec, base_dir)
     with collector_paused():
         rows = matching(_distinct_rows(reading), reading)
-        rows = _measured_sample(rows, reading, bands, seed, verify)
+        rows, drawn_from = _measured_sample(rows, reading, bands, seed, verify)
+        keywords = _keywords(reading)
         attach_word_times(rows, reading)
         if not rows and not reading.problems:
             reading.complain(f"{reading.resolve(spec.path)}: holds no clips")
@@ -65,7 +67,8 @@ def load_dataset(
                 f"dataset {spec.name}: its transcripts do not look English, yet engines will be "
                 "told that it is. Give it a `language`"
             )
-        return Dataset(spec.name, _with_noise(clips, spec, seed), reading.warnings)
+        clips = _with_noise(clips, spec, seed)
+        return Dataset(spec.name, clips, reading.warnings, drawn_from, keywords)
 
 
 def _distinct_rows(reading: Reading) -> list[Row]:
@@ -87,8 +90,10 @@ def _distinct_rows(reading: Reading) -> list[Row]:
 
 def _measured_sample(
     rows: list[Row], reading: Reading, bands: Sequence[float], seed: int, verify: bool
-) -> list[Row]:
+) -> tuple[list[Row], int | None]:
+    """The rows kept, and the number that `limit` drew them from if it left any out."""
     limit, longest = reading.spec.limit, reading.spec.max_duration_s
+    drawn_from = None
     if longest is not None or (limit is not None and limit < len(rows)):
         # Running every command of a large corpus to keep a few clips would take hours.
         if all(row.source.command and (row.source.duration_s or row.stated_s) for row in rows):
@@ -100,8 +105,20 @@ def _measured_sample(
             rows = [row for row in rows if row.duration_s <= longest]
             if not rows:
                 reading.complain(f"dataset {reading.spec.name}: every clip is over {longest:g} s")
+        if limit is not None and limit < len(rows):
+            drawn_from = len(rows)
         rows = sample(rows, limit, bands, seed)
-    return inspect(rows, reading, verify=verify)
+    return inspect(rows, reading, verify=verify), drawn_from
+
+
+def _keywords(reading: Reading) -> list[str]:
+    keywords = reading.spec.keywords
+    if isinstance(keywords, str):
+        path = reading.resolve(keywords)
+        keywords = [line for _, line in lines(path)]
+        if not keywords:
+            reading.complain(f"{path}: holds no keywords. Write one phrase on each line")
+    return list(dict.fromkeys(keywords))
 
 
 def _warn_of_missing_references(rows: list[Row], reading: Reading) -> None:
@@ -123,7 +140,17 @@ def _clip(row: Row, spec: DatasetSpec, language: str) -> Clip:
     if row.language:
         row.columns["language"] = tag
     return Clip(
-        row.id, spec.name, row.source, row.duration_s, row.text, tag, row.words, row.columns
+        row.id,
+        spec.name,
+        row.source,
+        row.duration_s,
+        row.text,
+        tag,
+        row.words,
+        row.columns,
+        row.weight,
+        entities=row.entities,
+        markup=row.markup,
     )
 
 
@@ -137,6 +164,8 @@ def _with_noise(clips: list[Clip], spec: DatasetSpec, seed: int) -> list[Clip]:
             replace(
                 clip,
                 id=f"{clip.id}~snr{ratio:g}",
+                dataset=f"{spec.name} ({ratio:g} dB noise)",
+                copy_of=(spec.name, clip.id),
                 source=replace(clip.source, snr_db=ratio, noise_seed=seeded(seed, clip.id)),
                 columns={**clip.columns, "snr": f"{ratio:g} dB"},
             )

@@ -34,6 +34,9 @@ class Row:
     """The manifest's name for the recording, which a CTM file may use."""
     duration_s: float = 0.0
     """Filled in from the audio."""
+    weight: float = 1.0
+    entities: tuple[str, ...] = ()
+    markup: bool = False
 
     @property
     def place(self) -> str:

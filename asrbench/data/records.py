@@ -1,5 +1,7 @@
 """A manifest's records, whether JSON objects or table rows, as Rows."""
 
+import ast
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -107,6 +109,7 @@ class Records:
             _words(cell["words"]) if "words" in cell else None,
             stated_s,
             recording,
+            entities=_entities(cell["entities"]) if "entities" in cell else (),
         )
 
     def _span(self, cell: dict[str, Any]) -> tuple[float | None, float | None]:
@@ -155,6 +158,20 @@ def parse_channel(value: object) -> int:
         f"channel must be a number from 0, A or B, or left or right, not {value!r:.60}. If the "
         "column means something else, say `columns: {channel: null}`"
     )
+
+
+def _entities(items: Any) -> tuple[str, ...]:
+    """A list of phrases. In a cell: JSON, as pandas writes it, or parted by `;` or `|`."""
+    try:
+        if isinstance(items, str):
+            items = ast.literal_eval(items) if items.startswith("[") else re.split("[;|]", items)
+        phrases = items if isinstance(items, list) else [items]
+        return tuple(filter(None, (as_text(phrase, "an entity") for phrase in phrases)))
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        raise ValueError(
+            'entities must be a list of phrases, such as ["Ada Lovelace", "42"]. If the column '
+            "means something else, say `columns: {entities: null}`"
+        ) from None
 
 
 def _words(items: Any) -> tuple[Word, ...] | None:

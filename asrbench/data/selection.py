@@ -4,10 +4,15 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from itertools import chain, islice, zip_longest
+from heapq import nsmallest
+from itertools import pairwise
+from math import fsum
 
 from asrbench.data.bands import band_of
 from asrbench.data.reading import Reading, Row
+
+#: However rare a band is, it gets this many clips for its speed, from at most half of a `limit`.
+FEWEST_PER_BAND = 3
 
 
 def seeded(seed: int, clip_id: str) -> int:
@@ -37,12 +42,46 @@ def matching(rows: list[Row], reading: Reading) -> list[Row]:
 
 
 def sample(rows: list[Row], limit: int | None, edges: Sequence[float], seed: int) -> list[Row]:
-    """`limit` rows, drawn from each duration band in turn, in the manifest's order."""
+    """A sample of `limit` rows, stratified by duration band, in the manifest's order.
+
+    A row's `weight` is its stratum's audio over the audio drawn from that stratum.
+    """
     if limit is None or limit >= len(rows):
         return rows
-    bands = defaultdict(list)
-    for row in sorted(rows, key=lambda row: seeded(seed, row.id)):
-        bands[band_of(row.duration_s, edges)].append(row)
-    turns = chain.from_iterable(zip_longest(*(bands[band] for band in sorted(bands))))
-    chosen = {row.id for row in islice(filter(None, turns), limit)}
+    strata = _strata(rows, edges, limit)
+    chosen = set()
+    for stratum, count in zip(strata, _allocation(strata, limit), strict=True):
+        drawn = nsmallest(count, stratum, key=lambda row: seeded(seed, row.id))
+        weight = _audio_s(stratum) / _audio_s(drawn)
+        for row in drawn:
+            row.weight = weight
+            chosen.add(row.id)
     return [row for row in rows if row.id in chosen]
+
+
+def _audio_s(rows: list[Row]) -> float:
+    return fsum(row.duration_s for row in rows)
+
+
+def _strata(rows: list[Row], edges: Sequence[float], most: int) -> list[list[Row]]:
+    """The rows of each band. Neighbours are joined until there is a clip to draw for each."""
+    bands = defaultdict(list)
+    for row in rows:
+        bands[band_of(row.duration_s, edges)].append(row)
+    strata = [bands[band] for band in sorted(bands)]
+    while len(strata) > most:
+        pairs = [first + second for first, second in pairwise(strata)]
+        least = min(range(len(pairs)), key=lambda index: _audio_s(pairs[index]))
+        strata[least : least + 2] = [pairs[least]]
+    return strata
+
+
+def _allocation(strata: list[list[Row]], limit: int) -> list[int]:
+    """How many rows to draw from each stratum: a few each, then in proportion to audio."""
+    few = max(1, min(FEWEST_PER_BAND, limit // (2 * len(strata))))
+    counts = [min(few, len(stratum)) for stratum in strata]
+    audio_s = [_audio_s(stratum) for stratum in strata]
+    for _ in range(limit - sum(counts)):
+        unspent = (index for index, stratum in enumerate(strata) if counts[index] < len(stratum))
+        counts[max(unspent, key=lambda index: audio_s[index] / (counts[index] + 0.5))] += 1
+    return counts

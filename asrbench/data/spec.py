@@ -1,8 +1,11 @@
 """One entry of a suite's `datasets:`."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema, field_validator
+
+from asrbench.errors import suggest
 
 Format = Literal[
     "jsonl",
@@ -17,10 +20,39 @@ Format = Literal[
     "folder",
 ]
 Role = Literal[
-    "audio", "text", "id", "speaker", "language", "offset", "duration", "end", "channel", "words"
+    "audio",
+    "text",
+    "id",
+    "speaker",
+    "language",
+    "offset",
+    "duration",
+    "end",
+    "channel",
+    "words",
+    "entities",
 ]
 Text = Annotated[str, Field(min_length=1)]
-Normalizer = Literal["auto", "english", "basic", "none"]
+NORMALIZERS = ("auto", "english", "basic", "none", "leaderboard")
+_OWN_FUNCTION = r"^.+\.py:\w+$"
+
+
+def check_normalizer(name: str) -> str:
+    if name not in NORMALIZERS and not re.match(_OWN_FUNCTION, name):
+        raise ValueError(
+            f"{name!r} is no normalizer. {suggest(name, NORMALIZERS)} "
+            "For one of your own, say ./file.py:function"
+        )
+    return name
+
+
+Normalizer = Annotated[
+    str,
+    AfterValidator(check_normalizer),
+    WithJsonSchema(
+        {"type": "string", "anyOf": [{"enum": [*NORMALIZERS]}, {"pattern": _OWN_FUNCTION}]}
+    ),
+]
 
 
 class DatasetSpec(BaseModel):
@@ -38,6 +70,8 @@ class DatasetSpec(BaseModel):
     columns: dict[Role, str | None] = Field({}, description="The manifest's column for each role")
     audio_root: Text | None = Field(None, description="Where relative audio paths start")
     word_times: Text | None = Field(None, description="A CTM file, or a folder of TextGrids")
+    normalizer: Normalizer | None = Field(None, description="Default: the suite's")
+    keywords: list[Text] | Text = Field([], description="Phrases, or a file with one on each line")
     snr_db: list[Annotated[float, Field(ge=-30, le=100, strict=True)]] = Field(
         [], description="Add a noisy copy of each clip at each of these ratios"
     )

@@ -166,6 +166,7 @@ def test_noisy_copies_have_their_ratio_and_follow_the_seed(tmp_path):
         ("a~snr20", "20 dB"),
         ("a~snr0", "0 dB"),
     ]
+    assert (noisy[0].dataset, noisy[0].copy_of) == ("set (20 dB noise)", ("set", "a"))
     assert load(path, snr_db=[20, 0], keep_clean=False).clips == noisy
     assert materialise(clean.source, tmp_path / "unused") is clean.source
 

@@ -125,10 +125,36 @@ def test_limit_is_a_seeded_sample_over_the_bands(tmp_path, manifest):
         }
 
     bands = Counter(band_of(length, (3, 10, 30)) for length in chosen(rows).values())
-    assert bands == {0: 3, 1: 3, 2: 3, 3: 1}
+    assert bands == {0: 2, 1: 1, 2: 6, 3: 1}
     assert chosen(rows) == chosen(rows[::-1]) != chosen(rows, seed=1)
     assert len(load(manifest(*rows), max_duration_s=5).clips) == 60
     assert "every clip is over 0.5 s" in problems(manifest(*rows), max_duration_s=0.5)[0]
+
+
+@pytest.mark.parametrize("limit", [1, 2, 3, 4, 9, 40, 299])
+def test_weights_give_back_the_whole_datasets_audio(tmp_path, manifest, limit):
+    write_audio(tmp_path / "a.wav", np.zeros(9000), rate=100)
+    lengths = np.random.default_rng(limit).lognormal(1.7, 0.8, 300).clip(0.5, 90).round(2)
+    rows = [{"id": n, "offset": 0, "duration": length} for n, length in enumerate(lengths)]
+    dataset = load(manifest(*rows), limit=limit)
+    assert (len(dataset.clips), dataset.drawn_from) == (limit, 300)
+    assert sum(c.weight * c.duration_s for c in dataset.clips) == pytest.approx(sum(lengths))
+    if limit >= 4:
+        over_30 = [c.weight * c.duration_s for c in dataset.clips if c.duration_s > 30]
+        assert sum(over_30) == pytest.approx(sum(lengths[lengths > 30]))
+    whole = load(manifest(*rows), limit=300)
+    assert (whole.drawn_from, {clip.weight for clip in whole.clips}) == (None, {1})
+
+
+def test_entities_and_keywords(tmp_path, manifest):
+    cells = [["Ada King", 42], '["Ada King", "42"]', "['Ada King', '42']", "Ada King; 42;"]
+    path = manifest(*({"id": n, "entities": cell} for n, cell in enumerate(cells)))
+    write(tmp_path / "k.txt", "\ufeffAda King\r\n\r\n42\r\n42")
+    dataset = load(path, keywords="k.txt")
+    assert {clip.entities for clip in dataset.clips} == {("Ada King", "42")}
+    assert dataset.keywords == load(path, keywords=["Ada King", 42]).keywords == ["Ada King", "42"]
+    assert "gone.txt: cannot be read" in problems(path, keywords="gone.txt")[0]
+    assert "entities: null" in problems(manifest({"entities": [{"span": [1]}]}))[0]
 
 
 def test_include_and_where_pick_clips_and_catch_typos(manifest):
