@@ -69,6 +69,8 @@ class Adapter:
     #: The modules that `load` imports, and the extra of asrbench that installs them.
     requires: ClassVar[Sequence[str]] = ()
     extra: ClassVar[str | None] = None
+    #: What its tests run against, in a few words. `asrbench adapters` shows it.
+    tested: ClassVar[str] = ""
 
     def __init__(
         self,
@@ -79,7 +81,7 @@ class Adapter:
     ) -> None:
         self.options = dict(options or {})
         self.settings: Any = self.Options.model_validate(self.options) if self.Options else None
-        #: "cpu", "cuda" or "cuda:N". An adapter that runs elsewhere corrects it in `load`.
+        #: "cpu", "mps", "cuda" or "cuda:N". An adapter that runs elsewhere corrects it in `load`.
         self.device = device
         self.threads = threads
         #: The suite's folder, which paths in `options` are relative to.
