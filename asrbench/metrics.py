@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from operator import attrgetter
-from typing import Literal
+from typing import Any, Literal
 
 Unit = Literal["", "x", "%", "ms", "s", "bytes"]
 #: What a metric is a figure of. It decides how a change is given, and what makes one unfair.
@@ -47,6 +47,11 @@ class Metric:
     better: Literal["lower", "higher"] = "lower"
     #: The gate checks it unasked, wherever the suite measures it.
     gated: bool = False
+    #: For a rate: the columns of a run's transcripts whose sums it is `per` times the ratio of.
+    counts: tuple[str, str] | None = None
+    per: float = 100
+    #: It counts from a spoken word's end, so it needs word times.
+    from_word_times: bool = False
 
     @property
     def field(self) -> str:
@@ -58,18 +63,25 @@ class Metric:
 
     @property
     def floor_unit(self) -> Unit:
-        return FLOORS[self.kind][1]
+        return self.unit if self.kind == "errors" else FLOORS[self.kind][1]
+
+    @property
+    def is_leading(self) -> bool:
+        """Whether it is the error rate that leads a dataset: CER where that is the usual one."""
+        return self.field == "error_rate"
+
+    def columns(self, leading: str) -> tuple[str, str] | None:
+        """Its `counts` on a dataset that leads with `wer` or `cer`."""
+        return METRICS["cer"].counts if self.is_leading and leading == "cer" else self.counts
 
     def of(self, row: object) -> float | None:
         """Its value in a row of one of its tables."""
         return attrgetter(self.field)(row)
 
 
-def _delay(
-    name: str, title: str, table: str = "streaming", gated: bool = False
-) -> Iterator[Metric]:
+def _delay(name: str, title: str, table: str = "streaming", **more: Any) -> Iterator[Metric]:
     """A delay's mean, which has the bare name, its median and its p95."""
-    mean = Metric(name, f"mean {title}", "delay", "ms", (table,), f"{name}.mean", gated=gated)
+    mean = Metric(name, f"mean {title}", "delay", "ms", (table,), f"{name}.mean", **more)
     yield mean
     for point in "median", "p95":
         yield replace(
@@ -77,11 +89,38 @@ def _delay(
         )
 
 
+def _rate(name: str, title: str, count: str, total: str, per: float = 100, **more: Any) -> Metric:
+    unit: Unit = "%" if per == 100 else ""
+    return Metric(
+        name, title, "errors", unit, ("accuracy",), counts=(count, total), per=per, **more
+    )
+
+
+_WORDS = ("errors", "words")
 _SCORED = ("accuracy", "rtf", "streaming", "batch", "slices", "beam", "throughput")
 _CATALOGUE = [
-    Metric("wer", "WER", "errors", "%", _SCORED, gated=True),
-    Metric("cer", "CER", "errors", "%", _SCORED),
-    Metric("rtf", "total time over total audio", "time", "", ("rtf", "beam"), gated=True),
+    Metric("wer", "WER", "errors", "%", _SCORED, "error_rate", gated=True, counts=_WORDS),
+    Metric("cer", "CER", "errors", "%", _SCORED, counts=("char_errors", "chars")),
+    _rate(
+        "entity_recall", "entity recall", "entities_found", "entities", better="higher", gated=True
+    ),
+    _rate("number_recall", "number recall", "numbers_found", "numbers", better="higher"),
+    _rate("hallucination_rate", "no-speech clips with words", "invented", "no_speech", gated=True),
+    _rate(
+        "invented_words_per_min", "invented words a minute", "invented_words", "no_speech_s", per=60
+    ),
+    _rate(
+        "false_alarms_per_hour",
+        "keyword false alarms an hour",
+        "keyword_false_alarms",
+        "keyword_s",
+        per=3600,
+    ),
+    _rate(
+        "repetitions_per_hour", "runaway repetitions an hour", "repetitions", "speech_s", per=3600
+    ),
+    _rate("drops_per_hour", "dropped stretches an hour", "dropped_stretches", "speech_s", per=3600),
+    Metric("rtf", "total RTF", "time", "", ("rtf", "beam"), "total_rtf", gated=True),
     Metric("rtf.median", "median RTF", "time", "", ("rtf",), "median"),
     Metric("rtf.p95", "p95 RTF", "time", "", ("rtf",), "p95"),
     Metric(
@@ -92,12 +131,21 @@ _CATALOGUE = [
     Metric("peak_cuda_bytes", "peak CUDA memory", "memory", "bytes", ("batch",), gated=True),
     Metric("peak_nvml_bytes", "peak GPU memory", "memory", "bytes", ("batch",)),
     *_delay("first_token_ms", "first-token delay", gated=True),
-    *_delay("word_delay_ms", "word delay", gated=True),
-    *_delay("word_first_delay_ms", "delay to a word's first showing"),
+    *_delay("word_delay_ms", "word delay", gated=True, from_word_times=True),
+    *_delay("word_first_delay_ms", "delay to a word's first showing", from_word_times=True),
     *_delay("time_to_first_word_ms", "time to the first word"),
     *_delay("final_delay_ms", "final delay", gated=True),
-    *_delay("endpoint_delay_ms", "endpoint delay", gated=True),
-    Metric("streamed_wer", "streamed WER", "errors", "%", ("streaming",), "wer", gated=True),
+    *_delay("endpoint_delay_ms", "endpoint delay", gated=True, from_word_times=True),
+    Metric(
+        "streamed_wer",
+        "streamed WER",
+        "errors",
+        "%",
+        ("streaming",),
+        "error_rate",
+        gated=True,
+        counts=_WORDS,
+    ),
     Metric("compute_rtf", "streaming compute RTF", "time", "", ("streaming",), gated=True),
     Metric("revised_partials", "share of partials revised", "errors", "%", ("streaming",)),
     Metric(

@@ -1,7 +1,7 @@
 """The real-time factor in each duration band, and its drift over the run."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 
@@ -9,7 +9,6 @@ from asrbench.analysis import figures
 from asrbench.analysis.precision import precision_percent
 from asrbench.results import stats
 from asrbench.results.conditions import conditions
-from asrbench.results.report import Drift
 from asrbench.results.rows import RtfRow
 from asrbench.results.samples import Samples
 from asrbench.stages import UNMARKED
@@ -63,27 +62,10 @@ def imprecise(samples: Samples, system: System) -> bool:
     return spec is not None and any(map(spec.missed_by, found))
 
 
-def drift(samples: Samples, system: System) -> Iterator[Drift]:
-    """Heat shows over the run. A leak shows over each worker's life, and starts again."""
-    own = calls(samples, system)
-    if own.empty:
-        return
-    by_worker = own.groupby("worker")["at"]
-    positions: dict[Literal["run", "worker"], pd.Series] = {}
-    # Across a cluster's nodes, a slower one would look like heat.
-    if len({samples.nodes.get(worker) for worker in own["worker"].unique()}) == 1:
-        positions["run"] = own["at"].rank(pct=True)
-    if by_worker.ngroups > 1:
-        positions["worker"] = by_worker.rank(pct=True)
-    for over, position in positions.items():
-        if percent := stats.drift_percent(position, own["seconds"], own["clip"], own["audio_s"]):
-            yield Drift(system=system.name, over=over, percent=percent)
-
-
 def _speed(samples: Samples, timed: pd.DataFrame, reasons: figures.Reasons) -> dict[str, Any]:
     rtf, rough = timed["rtf"], timed["clip"].nunique() < stats.P95_CLIPS
     fields = {"n": len(timed), "median": rtf.median(), "p95": rtf.quantile(0.95)}
-    fields["rtf"] = timed["seconds"].sum() / timed["audio_s"].sum()
+    fields["total_rtf"] = timed["seconds"].sum() / timed["audio_s"].sum()
     intervals = stats.quantile_intervals(rtf, timed["clip"], [0.5, 0.95], samples.suite.seed)
     if intervals is None:
         reasons["median_interval"] = f"fewer than {stats.INTERVAL_CLIPS} distinct clips"

@@ -8,7 +8,7 @@ from typing import TypeVar
 import msgspec
 import numpy as np
 
-from asrbench.analysis import accuracy, beam, differences, headline, live_headline, rtf
+from asrbench.analysis import accuracy, beam, differences, drift, headline, live_headline, rtf
 from asrbench.analysis.budgets import check_budgets
 from asrbench.analysis.cautions import cautions
 from asrbench.measure import batch_rows, load_rows, streaming_rows, throughput_rows
@@ -54,7 +54,7 @@ def summarise(samples: Samples) -> Report:
         streaming=each(streaming_rows.rows),
         beam=each(beam.rows),
         differences=list(differences.rows(samples)),
-        drift=each(rtf.drift),
+        drift=each(drift.rows),
     )
     report.headline = list(headline.rows(samples, report.production_band))
     report.live_headline = list(live_headline.rows(samples, report.streaming))

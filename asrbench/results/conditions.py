@@ -44,7 +44,11 @@ def conditions(
         machines = sorted(set(filter(None, own))) or machines
     return Conditions(
         boundary=STREAM_BOUNDARY if chunk_ms else suite.boundary_name,
-        durations=_durations(samples.clips["duration_s"].to_numpy()[distinct], samples.band_edges),
+        durations=durations(
+            samples.clips["duration_s"].to_numpy()[distinct],
+            samples.band_edges,
+            sampled(samples, distinct),
+        ),
         batch_size=batch_size,
         beam_size=beam,  # type: ignore[arg-type]
         hardware=" and ".join(machines),
@@ -81,7 +85,21 @@ def _count(number: float, noun: str) -> str:
     return f"{number:g} {noun}{'' if number == 1 else 's'}"
 
 
-def _durations(seconds: np.ndarray, edges: list[float]) -> Durations:
+def sampled(samples: Samples, places: np.ndarray) -> tuple[int, int] | None:
+    """If `limit` cut these clips' datasets: how many clips it drew, and from how many."""
+    if not (drawn_from := samples.log.run.drawn_from):
+        return None
+    datasets = samples.clips["dataset"]
+    sizes = datasets.value_counts()[list(datasets.iloc[places].unique())].to_dict()
+    drawn = {samples.entries[str(name)]: size for name, size in sizes.items()}
+    if not drawn.keys() & drawn_from.keys():
+        return None
+    return sum(drawn.values()), sum(drawn_from.get(name, size) for name, size in drawn.items())
+
+
+def durations(
+    seconds: np.ndarray, edges: list[float], sampled: tuple[int, int] | None = None
+) -> Durations:
     lengths = np.sort(seconds)
     low, median, high = np.percentile(lengths, [0, 50, 100]) if len(seconds) else (None, None, None)
     return Durations(
@@ -92,4 +110,5 @@ def _durations(seconds: np.ndarray, edges: list[float]) -> Durations:
         max_s=high,
         band_edges_s=edges,
         band_clips=np.bincount(np.searchsorted(edges, lengths), minlength=len(edges) + 1).tolist(),
+        sampled=sampled,
     )

@@ -25,6 +25,8 @@ class Durations(Model):
     max_s: float | None
     band_edges_s: list[float]
     band_clips: list[int]
+    sampled: tuple[int, int] | None = None
+    """Under `limit`: the clips drawn from the row's datasets, and the number that those hold."""
 
 
 class Conditions(Model):
@@ -47,18 +49,41 @@ class Conditions(Model):
 class Row(Model):
     system: str
     conditions: Conditions
+    failed: int = 0
+    """The row's clips that the system failed on. They are in none of its figures."""
     reasons: dict[str, str] = Field(default_factory=dict)
     """Why a field is null, by field name. `row` stands for all of the row's figures."""
 
 
 class Scored(Model):
-    """Error counts, pooled over `clips`. Clips without a reference add no words."""
+    """Error counts over `clips`, and rates, which under `limit` estimate the whole dataset's.
+
+    Clips without a reference add no words.
+    """
 
     clips: int = 0
     errors: int | None = None
     words: int | None = None
     wer: float | None = None
+    wer_interval: Interval | None = None
+    chars: int | None = None
     cer: float | None = None
+    cer_interval: Interval | None = None
+    leading_metric: Literal["wer", "cer"] = "wer"
+    """The error rate that tables, quotes and `wer` budgets use for these clips."""
+
+    @property
+    def error_rate(self) -> float | None:
+        return self.cer if self.leading_metric == "cer" else self.wer
+
+    @property
+    def error_rate_interval(self) -> Interval | None:
+        return self.cer_interval if self.leading_metric == "cer" else self.wer_interval
+
+    @property
+    def units(self) -> int | None:
+        """The words or characters that `error_rate` is over."""
+        return self.chars if self.leading_metric == "cer" else self.words
 
 
 class Spread(Model):
@@ -74,13 +99,21 @@ class Spread(Model):
 
 class AccuracyRow(Row, Scored):
     dataset: str
-    failed: int = 0
-    leading_metric: Literal["wer", "cer"] = "wer"
     substitutions: int | None = None
     deletions: int | None = None
     insertions: int | None = None
-    wer_interval: Interval | None = None
-    cer_interval: Interval | None = None
+    entity_recall: float | None = None
+    """The percentage of the entities and keywords said that came out right."""
+    number_recall: float | None = None
+    hallucination_rate: float | None = None
+    """The percentage of clips with no speech that got words."""
+    invented_words_per_min: float | None = None
+    false_alarms_per_hour: float | None = None
+    """Keywords that were recognised and not said."""
+    repetitions_per_hour: float | None = None
+    drops_per_hour: float | None = None
+    intervals: dict[str, Interval] = Field(default_factory=dict)
+    """Of the rates from `entity_recall` on, by name."""
     alignment_delay_ms: float | None = None
     """mean(T_ref - T_model) over matched word ends: negative means that the model is later."""
     alignment_words: int = 0
@@ -91,7 +124,6 @@ class AccuracyRow(Row, Scored):
 
 class SliceRow(Row, Scored):
     slice: str
-    wer_interval: Interval | None = None
 
 
 class RtfRow(Row, Scored):
@@ -99,11 +131,11 @@ class RtfRow(Row, Scored):
     band_s: BandEdges
     n: int = 0
     """Timed calls: clips times repeats."""
-    rtf: float | None = None
+    total_rtf: float | None = None
     """Total time over total audio."""
     median: float | None = None
     median_interval: Interval | None = None
-    """Over the choice of clips."""
+    """Over the choice of clips and, from 3 passes, of workers."""
     passes: int = 0
     precision: float | None = None
     """Half the median's interval over fresh workers on these clips, as a percentage of it."""
@@ -111,7 +143,6 @@ class RtfRow(Row, Scored):
     p95_interval: Interval | None = None
     p95_rough: bool = True
     """Too few distinct clips (under 59) stand behind the p95 to bound it."""
-    wer_interval: Interval | None = None
     stage_ms: dict[str, float] = Field(default_factory=dict)
     """Mean time per call of each stage inside the boundary, and of `unmarked` adapter time."""
 
@@ -163,7 +194,6 @@ class Live(Scored):
     revised_partials: float | None = None
     """The percentage of updates that changed words already shown."""
     compute_rtf: float | None = None
-    wer_interval: Interval | None = None
 
 
 class StreamingRow(Row, Live):
@@ -177,8 +207,11 @@ class StreamingRow(Row, Live):
     """The clock of this row's own figures, except `first_token_ms`, which is always paced."""
     keeps_up: bool | None = None
     """If false, streaming was stopped early, and its delays grow with a clip's length."""
-    failed: int = 0
+    lag_growth: float | None = None
+    """Seconds that its answers fell further behind for each second of audio."""
     retries: int = 0
+    paced_durations: Durations | None = None
+    """The audio that was played in real time, which `first_token_ms` and `paced` cover."""
     first_token_ms: Spread = Spread()
     paced_chunks: int = 0
     chunks_without_token: int | None = None
@@ -199,5 +232,4 @@ class BeamRow(Row, Scored):
     n: int = 0
     rtf: float | None = None
     """The median over calls."""
-    wer_interval: Interval | None = None
-    leading_metric: Literal["wer", "cer"] = "wer"
+    total_rtf: float | None = None

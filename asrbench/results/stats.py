@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import ndtr, stdtr, stdtrit
+from scipy.special import ndtr, stdtrit
 
 from asrbench.results.rows import Interval, Spread
 
@@ -18,63 +18,106 @@ NORMAL_FROM = 2000
 #: Pairs of fresh workers that it takes to call a difference real.
 MIN_WORKERS = 3
 
-DRIFT_PERCENT = 10
-DRIFT_P = 0.001
 
-
-def spread_ms(per_clip: Sequence[Sequence[float]]) -> Spread:
-    """Summarise delays in seconds, given clip by clip."""
+def spread_ms(per_clip: Sequence[Sequence[float]], weights: ArrayLike | None = None) -> Spread:
+    """Summarise delays in seconds, given clip by clip. `weights` has one for each clip."""
     values = np.array([value for clip in per_clip for value in clip]) * 1000
     if not len(values):
         return Spread()
-    median, p95 = np.percentile(values, [50, 95])
-    clips = sum(1 for clip in per_clip if len(clip))
-    return Spread(
-        n=len(values), mean=values.mean(), median=median, p95=p95, p95_rough=clips < P95_CLIPS
-    )
+    sizes = [len(clip) for clip in per_clip]
+    each = None if weights is None else np.repeat(weights, sizes)
+    return spread(values, int(np.count_nonzero(sizes)), each)
+
+
+def spread(values: ArrayLike, clips: int, weights: ArrayLike | None = None) -> Spread:
+    """Summarise values that come from so many distinct clips. `weights` has one for each value."""
+    values = np.asarray(values, dtype=float)
+    median, p95 = quantiles(values, [0.5, 0.95], weights)
+    mean = np.average(values, weights=None if weights is None else np.asarray(weights))
+    return Spread(n=len(values), mean=mean, median=median, p95=p95, p95_rough=clips < P95_CLIPS)
+
+
+def quantiles(
+    values: ArrayLike, points: Sequence[float], weights: ArrayLike | None = None
+) -> list[float]:
+    values, weight = np.asarray(values, dtype=float), np.asarray(1 if weights is None else weights)
+    if not np.ptp(weight):
+        return np.quantile(values, points).tolist()
+    return np.quantile(values, points, weights=weight, method="inverted_cdf").tolist()
+
+
+def bounds_p95(clips: ArrayLike, weights: ArrayLike | None = None) -> bool:
+    """Whether values from these clips can bound a p95. Unequal weights make fewer, in effect."""
+    first = np.unique(_codes(clips), return_index=True)[1]
+    weight = np.ones(len(first)) if weights is None else np.asarray(weights, dtype=float)[first]
+    return bool(len(first)) and weight.sum() ** 2 / (weight @ weight) >= P95_CLIPS - 1e-6
 
 
 def quantile_intervals(
-    values: ArrayLike, clips: ArrayLike, quantiles: Sequence[float], seed: int = 0
+    values: ArrayLike,
+    clips: ArrayLike,
+    points: Sequence[float],
+    seed: int = 0,
+    weights: ArrayLike | None = None,
 ) -> list[Interval] | None:
     """95% bootstrap intervals of quantiles, resampling whole clips. None from too few clips."""
-    order = np.argsort(values)
-    ranked = np.asarray(values)[order]
-    codes, distinct = pd.factorize(_codes(clips)[order])
-    count = len(distinct)
+    values, codes = np.asarray(values, dtype=float), _codes(clips)
+    weight = np.ones(len(values)) if weights is None else np.asarray(weights, dtype=float)
+    count = int(codes.max(initial=-1)) + 1
     if count < INTERVAL_CLIPS:
         return None
     if count >= NORMAL_FROM:
-        return [_large_sample_interval(ranked, codes, quantile) for quantile in quantiles]
-    rng = np.random.default_rng(seed)
-    estimates = []
-    resamples = 1000 if len(ranked) <= 20_000 else 200
-    step = max(1, 200_000 // len(ranked))
-    for done in range(0, resamples, step):
-        rows = min(step, resamples - done)
-        drawn = rng.integers(count, size=(rows, count)) + np.arange(rows)[:, None] * count
-        weights = np.bincount(drawn.ravel(), minlength=rows * count).reshape(rows, count)
-        reached = weights[:, codes].cumsum(axis=1)
-        estimates.append([ranked[(reached < q * reached[:, -1:]).sum(axis=1)] for q in quantiles])
-    # From few clips, plain percentiles are too narrow. These are widened by Student's t.
-    tail = ndtr(np.sqrt(count / (count - 1)) * stdtrit(count - 1, 0.025))
-    intervals = []
-    for quantile, draws in zip(quantiles, np.concatenate(estimates, axis=1), strict=True):
-        low, high = np.quantile(draws, [tail, 1 - tail])
-        point = np.quantile(ranked, quantile)
-        intervals.append((float(min(low, point)), float(max(high, point))))
-    return intervals
+        return [_large_sample_interval(values, codes, weight, point) for point in points]
+    draws = resampled_quantiles(values, codes, weight, points, resamples(count, seed))
+    found = quantiles(values, points, weight)
+    return [percentiles(own, count, point) for own, point in zip(draws, found, strict=True)]
+
+
+def resamples(clips: int, seed: int) -> np.ndarray:
+    """For each bootstrap resample, how often it holds each clip."""
+    rows = 1000 if clips <= 400 else 200
+    drawn = np.random.default_rng(seed).integers(clips, size=(rows, clips))
+    drawn += np.arange(rows)[:, None] * clips
+    return np.bincount(drawn.ravel(), minlength=rows * clips).reshape(rows, clips)
+
+
+def resampled_quantiles(
+    values: np.ndarray,
+    clips: np.ndarray,
+    weights: np.ndarray,
+    points: Sequence[float],
+    counts: np.ndarray,
+) -> np.ndarray:
+    """Each quantile in each of the `resamples`. `clips` are the values' columns in `counts`."""
+    order = np.argsort(values)
+    ranked, clips, weights = values[order], clips[order], weights[order]
+    step, found = max(1, 200_000 // len(ranked)), []
+    for start in range(0, len(counts), step):
+        reached = (counts[start : start + step, clips] * weights).cumsum(axis=1)
+        found.append([ranked[(reached < q * reached[:, -1:]).sum(axis=1)] for q in points])
+    return np.concatenate(found, axis=1)
+
+
+def percentiles(draws: np.ndarray, clips: int, point: float) -> Interval:
+    """A bootstrap's 95% interval, widened by Student's t for few clips."""
+    tail = ndtr(np.sqrt(clips / (clips - 1)) * stdtrit(clips - 1, 0.025))
+    low, high = np.quantile(draws, [tail, 1 - tail])
+    return float(min(low, point)), float(max(high, point))
 
 
 def _codes(labels: ArrayLike) -> np.ndarray:
     return pd.factorize(pd.Series(labels))[0]  # type: ignore[arg-type]
 
 
-def _large_sample_interval(ranked: np.ndarray, clips: np.ndarray, quantile: float) -> Interval:
-    below = np.arange(len(ranked)) < quantile * len(ranked)
-    half = 1.96 * np.linalg.norm(np.bincount(clips, below - quantile)) / len(ranked)
-    low, high = np.quantile(ranked, np.clip([quantile - half, quantile + half], 0, 1))
-    return float(low), float(high)
+def _large_sample_interval(
+    values: np.ndarray, clips: np.ndarray, weights: np.ndarray, point: float
+) -> Interval:
+    order = np.argsort(values)
+    share = weights[order] / weights.sum()
+    below = share.cumsum() - share < point
+    half = 1.96 * np.linalg.norm(np.bincount(clips[order], share * (below - point)))
+    low, high = quantiles(values, np.clip([point - half, point + half], 0, 1).tolist(), weights)
+    return low, high
 
 
 def ratio_across_workers(log_ratios: ArrayLike) -> tuple[float, Interval | None]:
@@ -85,32 +128,3 @@ def ratio_across_workers(log_ratios: ArrayLike) -> tuple[float, Interval | None]
         return float(np.exp(mean)), None
     half = stdtrit(len(logs) - 1, 0.975) * logs.std(ddof=1) / np.sqrt(len(logs))
     return float(np.exp(mean)), (float(np.exp(mean - half)), float(np.exp(mean + half)))
-
-
-def drift_percent(
-    position: ArrayLike, seconds: ArrayLike, clips: ArrayLike, audio_s: ArrayLike
-) -> float | None:
-    """How much slower calls got from `position` 0 to 1, if that is both large and clear.
-
-    Each clip is compared with itself. With one call for each, which come in random order, it is
-    compared with clips of its length.
-    """
-    x = np.asarray(position, dtype=float)
-    y = np.log(np.maximum(np.asarray(seconds, dtype=float), 1e-9))
-    codes, distinct = pd.factorize(_codes(clips))
-    if len(x) >= 1.5 * len(distinct):
-        counts = np.bincount(codes)
-        x, y = (v - (np.bincount(codes, v) / counts)[codes] for v in (x, y))
-        freedom = len(x) - len(distinct) - 1
-    else:
-        length = np.vander(np.log(np.asarray(audio_s, dtype=float)), 3)
-        x, y = (v - length @ np.linalg.lstsq(length, v)[0] for v in (x, y))
-        freedom = len(x) - 4
-    if freedom < 8 or x.std() < 1e-6:
-        return None
-    y = np.clip(y, *np.percentile(y, [2, 98]))  # one stall is no drift
-    slope = x @ y / (x @ x)
-    error = np.sqrt(np.square(y - slope * x).sum() / freedom / (x @ x))
-    percent = 100 * np.expm1(slope)
-    clear = stdtr(freedom, -slope / max(error, 1e-12)) < DRIFT_P
-    return float(percent) if clear and percent >= DRIFT_PERCENT else None

@@ -87,7 +87,7 @@ def test_a_figure_lost_to_an_interrupted_run_is_not_the_suites_fault():
 @pytest.mark.parametrize(
     ("budget", "message"),
     [
-        ({"metric": "rtf", "max": 1}, "rtf.median or rtf.p95"),
+        ({"metric": "rtf.", "max": 1}, "rtf.median or rtf.p95"),
         ({"metric": "memory", "max": 1}, "peak_rss_bytes"),
         ({"metric": "wer"}, "give `max`"),
         ({"metric": "wer", "max": "5 ms"}, "not a number"),

@@ -90,7 +90,7 @@ def test_a_run_stopped_before_any_sample_still_has_a_page():
 
 
 def test_drift_is_marked_on_the_chart_of_calls():
-    page = as_html(*made(Made("warm", workers=(1, 1.3, 1.7))))
+    page = as_html(*made(Made("warm", workers=(1, 1.3, 1.69))))
     assert "over the run</text>" in page and "Drift: warm got" in page
 
 
