@@ -40,21 +40,21 @@ def run_block(
     inspect: Callable[[str], None],
 ) -> Block:
     """Measure what is asked. `inspect` sees each side's worker after its work."""
-    log, pool = bench.log, bench.pool
+    log = bench.log
     before = {kind: len(log.all(kind)) for kind in (Call, Stream, Memory)}
     failures = len(log.failures)
     order = pair[::-1] if number % 2 else pair[:]
     taken: list[Step] = []
     uncontended = cache(lambda: planner.can_replay() and _single_threaded(log.all(Call), pair))
     # Sides that do not fit in memory together take the same steps one after the other.
-    for names in [order[:1], order[1:]] if pool.alone else [order]:
+    for names in [order[:1], order[1:]] if bench.alone else [order]:
         for step in list(taken) or planner.steps(asked, number, time.monotonic):
             taken.append(step)
             tasks = {name: _for_system(step, bench, name) for name in names}
             if step[0].chunk_ms and uncontended():
                 for name in names:
                     with _blaming(bench, name):
-                        pool.take(name)[0].ask("ignore_contention")
+                        bench.worker(name).ask("ignore_contention")
             if step[0].measure == "memory":
                 for name in names:
                     with _blaming(bench, name):
@@ -97,7 +97,7 @@ def _for_system(tasks: Sequence[Task], bench: Bench, name: str) -> list[Task]:
 def _read_memory(bench: Bench, name: str, task: Task) -> None:
     """Log a worker's peaks since it loaded. One more call shows any program that it starts."""
     with Watch() as watch:
-        worker, _ = bench.pool.take(name)
+        worker = bench.worker(name)
         watch.follow(worker.pid)
         bench.caller.call(name, worker, task, "warmup")
         own = worker.ask("memory")

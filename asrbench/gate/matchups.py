@@ -8,9 +8,9 @@ from pathlib import Path
 from asrbench.config.document import Document
 from asrbench.config.problems import problems_in
 from asrbench.errors import InputError
-from asrbench.gate.checkout import Checkout, is_lfs_pointer
-from asrbench.gate.import_roots import import_roots
 from asrbench.gate.questions import Pair
+from asrbench.gate.ref.checkout import Checkout, is_lfs_pointer
+from asrbench.gate.ref.import_roots import import_roots
 from asrbench.report.numbers import listed
 from asrbench.runner.job import Job
 from asrbench.runner.process import Launch

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from asrbench.errors import InputError
 from asrbench.gate import matchups
-from asrbench.gate.checkout import Checkout
 from asrbench.gate.exports import write_exports
-from asrbench.gate.git import Repository
 from asrbench.gate.matchups import Matchup
+from asrbench.gate.ref.checkout import Checkout
+from asrbench.gate.ref.git import Repository
 from asrbench.gate.sequential import ERROR_RATE
 from asrbench.gate.trial import Trial
 from asrbench.gate.verdict import GateResult, verdict_of

@@ -10,13 +10,13 @@ from asrbench.gate.matchups import Matchup, environment, refuse_pointers
 from asrbench.gate.verdict import Sides
 from asrbench.report.numbers import listed
 from asrbench.results.records import Engine
-from asrbench.runner.pool import Pool
+from asrbench.runner.bench import Bench
 from asrbench.suite.model import System
 
 
-def inspect(matchup: Matchup, pool: Pool, name: str) -> dict[str, str]:
+def inspect(matchup: Matchup, bench: Bench, name: str) -> dict[str, str]:
     """Refuse a live worker that has the wrong files. Return the hashes of its code so far."""
-    worker, _ = pool.take(name)
+    worker = bench.worker(name)
     origins = worker.ask("origins")
     modules, weights = [*map(Path, origins["modules"].values())], [*map(Path, origins["files"])]
     checkout = matchup.checkout

@@ -41,7 +41,7 @@ class Trial:
 
     @property
     def sides(self) -> Sides | None:
-        engines = self.bench.pool.engines
+        engines = self.bench.engines
         return (
             sides.compare_sides(self._matchup, engines, self._code) if len(engines) == 2 else None
         )
@@ -61,7 +61,7 @@ class Trial:
                 if self.blocks:
                     if time.monotonic() - started >= limit_s:
                         break
-                    self.bench.pool.retire()
+                    self.bench.retire()
                     self._load(f"{self._system.name}: block {self.blocks + 1}, {len(asked)} open")
                 pair = self._matchup.pair
                 block = run_block(self.bench, pair, planner, asked, self.blocks, self._inspect)
@@ -74,11 +74,11 @@ class Trial:
     def _load(self, label: str) -> None:
         self._progress.phase(label, 0)
         self._progress.advance()
-        checkout, pool = self._matchup.checkout, self.bench.pool
+        checkout = self._matchup.checkout
         try:
-            pool.load_all(together=True)
+            self.bench.load(together=True)
         finally:
-            if checkout and pool.lost:  # the likeliest reason that weights do not load
+            if checkout and self.bench.lost:  # the likeliest reason that weights do not load
                 refuse_pointers(
                     checkout.pointers,
                     checkout,
@@ -86,7 +86,7 @@ class Trial:
                 )
 
     def _planner(self, load_s: float, limit_s: float) -> Planner:
-        abilities = [engine.abilities for engine in self.bench.pool.engines.values()]
+        abilities = [engine.abilities for engine in self.bench.engines.values()]
 
         def can_replay() -> bool:
             streams = (s for s in self._log.all(Stream) if s.system in self._matchup.pair)
@@ -104,7 +104,7 @@ class Trial:
 
     def _pose(self) -> list[Question]:
         """Answer what needs no measuring, and return the other questions."""
-        old, new = (self.bench.pool.engines[name] for name in self._matchup.pair)
+        old, new = (self.bench.engines[name] for name in self._matchup.pair)
         live = []
         for question in questions(self._suite, self._system, self._clips):
             known = unanswerable(question, old, new)
@@ -145,4 +145,4 @@ class Trial:
 
     def _inspect(self, name: str) -> None:
         if not self.blocks:
-            self._code[name] = sides.inspect(self._matchup, self.bench.pool, name)
+            self._code[name] = sides.inspect(self._matchup, self.bench, name)

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 import asrbench
-from asrbench.gate.checkout import Checkout
-from asrbench.gate.git import Repository
-from asrbench.gate.pins import changed_pins
+from asrbench.gate.ref.checkout import Checkout
+from asrbench.gate.ref.git import Repository
+from asrbench.gate.ref.pins import changed_pins
 from tests.gate.projects import Outcome, commit, git, write_suite
 
 RTF_ONLY = {"defaults": False, "metrics": ["rtf"]}

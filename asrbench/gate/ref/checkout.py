@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from asrbench.errors import InputError
-from asrbench.gate.git import Repository
-from asrbench.gate.pins import changed_pins
+from asrbench.gate.ref.git import Repository
+from asrbench.gate.ref.pins import changed_pins
 
 #: When the project is asrbench itself, these are under test. The rest of it is the harness.
 _UNDER_TEST = ("adapters", "elastic")
