@@ -48,6 +48,9 @@ class Retry(AsrbenchError):
     of times. Only the attempt that succeeds is a sample.
     """
 
+    #: Whether it is a rate limit, which is waited out for longer than a passing fault.
+    limited = True
+
     def __init__(self, reason: str, after_s: float | None = None) -> None:
         super().__init__(reason)
         self.after_s = after_s

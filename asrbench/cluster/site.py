@@ -59,7 +59,9 @@ class Cluster(Site):
             todo = [task for task in own if (name, task) not in self.done]
             if todo and name not in self._lost:
                 groups[todo[0].measure != "offline" or self._is_timed(name)][name] = todo
-        nodes, history, blocks = self._schedule.nodes, self._history(), []
+        # Later passes are told the first one's texts, so that they give their clips new audio.
+        first = (c for c in self.log.all(Call) if (c.measure, c.repeat) == ("offline", 0))
+        nodes, history, blocks = self._schedule.nodes, self._history(first), []
         for timed, group in groups.items():
             remote = any(self.engines[name].abilities.remote for name in group)
             at_once = len({node.machine for node in nodes if node.timed} if timed else nodes)
@@ -115,14 +117,14 @@ class Cluster(Site):
             )
         ]
 
-    def _history(self) -> ray.ObjectRef:
+    def _history(self, more: Iterable[Record] = ()) -> ray.ObjectRef:
         """What a bench consults: it skips what is done, too large or hopeless."""
         log = self.log
         kinds = records.Settings, records.Alone, records.Memory, records.Level, records.Fleet
         history: list[Record] = [record for kind in kinds for record in log.all(kind)]
         history += [call for call in log.all(Call) if call.measure == "batch"]
         history += [stream for stream in log.all(Stream) if stream.clock == "paced"]
-        return ray.put([*history, *log.failures])
+        return ray.put([*history, *more, *log.failures])
 
     def _starter(self, action: Callable[[Bench], None], history: ray.ObjectRef) -> Callable:
         reverse = bool(next(self._numbers) % 2)

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from sys import intern
@@ -39,6 +39,8 @@ class SampleLog:
         self.failures: list[Failure] = []
         #: The records that are not on disk, in order.
         self.unsaved: list[Record] = []
+        #: Gives the records that must go before these.
+        self.annotate: Callable[[Sequence[Record]], list[Record]] | None = None
         self._by_type: dict[type, list] = defaultdict(list)
         self._path: Path | None = None
         self._size = 0
@@ -88,6 +90,8 @@ class SampleLog:
         self.extend([record])
 
     def extend(self, records: Sequence[Record]) -> None:
+        if self.annotate:
+            records = [*self.annotate(records), *records]
         if self._path:
             self._write(self._path, _encoder.encode_lines(records))
         else:

@@ -14,8 +14,9 @@ from asrbench.transcript import Word
 
 FORMAT_VERSION = 1
 
-#: `handover` is the first call after another system's turn. Only `timed` calls make figures.
-Role = Literal["timed", "warmup", "handover"]
+#: `handover` is the first call after another system's turn. A `check` repeats a timed call, to
+#: tell whether its dither or a service's cache changed it. Only `timed` calls make figures.
+Role = Literal["timed", "warmup", "handover", "check"]
 Clock = Literal["paced", "replay"]
 Cause = Literal["error", "crash", "timeout", "out of memory", "setup"]
 
@@ -156,6 +157,8 @@ class Sample(Record, kw_only=True):
     words: list[list[Word] | None] | None = None
     retries: int = 0
     setup_s: float | None = None
+    #: For each clip, the seed of the dither in the audio that its text came from. 0 is none.
+    dither: list[int] | None = None
 
 
 class StageTimes(Struct, omit_defaults=True, gc=False):
@@ -228,6 +231,8 @@ class Memory(Record, kw_only=True):
     peak_cuda_bytes: int | None = None
     peak_nvml_bytes: int | None = None
     nvml_method: str | None = None
+    #: The pass over every clip that it was read after. None for the batch curve's own.
+    repeat: int | None = None
 
 
 class Failure(Record, kw_only=True):
@@ -267,6 +272,14 @@ class Absent(Record, kw_only=True):
     reason: str
 
 
+class Normalized(Record, kw_only=True):
+    """What the user's own normaliser made of some texts, so that the run opens without it."""
+
+    normalizer: str
+    #: Raw text to normalised text.
+    texts: dict[str, str]
+
+
 AnyRecord = (
     Run
     | Reference
@@ -283,4 +296,5 @@ AnyRecord = (
     | Absent
     | Level
     | Fleet
+    | Normalized
 )

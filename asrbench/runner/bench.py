@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from asrbench.results.log import SampleLog
-from asrbench.results.records import Alone, Engine, Failure, Role, Settings
+from asrbench.results.records import Alone, Call, Engine, Failure, Role, Settings
 from asrbench.runner.caller import Caller
 from asrbench.runner.job import Job
+from asrbench.runner.novelty import Novelty
 from asrbench.runner.pool import Pool
 from asrbench.runner.process import Worker, WorkerError
 from asrbench.runner.progress import Progress
@@ -32,7 +33,8 @@ class Bench(Site):
         #: The order of whole blocks, where systems cannot be interleaved. Each use reverses it.
         self.block_order = list(job.launches)
         self._scratch = tempfile.TemporaryDirectory(prefix="asrbench-")
-        self.caller = Caller(job, Path(self._scratch.name))
+        novelty = Novelty(job, self.engines, log.all(Call))
+        self.caller = Caller(job, Path(self._scratch.name), novelty)
         self._described = {(s.system, s.beam_size, s.chunk_ms) for s in log.all(Settings)}
         self._fatal: set[tuple[str, Task]] = set()
         self._failures_in_a_row: Counter[tuple[str, Config]] = Counter()
@@ -59,6 +61,7 @@ class Bench(Site):
         other = Bench(self.job, self.log)
         other.engines = other.pool.engines = self.engines
         other.printed = other.pool.printed = self.printed
+        other.caller.novelty = self.caller.novelty
         return other
 
     def carry_on(self, engines: Mapping[str, Engine], lost: Iterable[str]) -> None:
@@ -191,7 +194,7 @@ class Bench(Site):
 
     def _call(self, name: str, worker: Worker, task: Task, role: Role) -> None:
         try:
-            self.log.append(self.caller.call(name, worker, task, role))
+            self.log.extend(self.caller.checked(name, worker, task, role))
         except WorkerError as error:
             if error.cause == "out of memory" or not worker.alive:
                 self.pool.retire([name])

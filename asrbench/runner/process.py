@@ -57,9 +57,13 @@ class Printed(dict[str, str]):
 
 
 class WorkerError(Exception):
-    def __init__(self, cause: Any, message: str, after_s: float | None = None) -> None:
+    """A request that a worker could not answer. `after_s` and `limited` are those of a `Retry`."""
+
+    def __init__(
+        self, cause: Any, message: str, after_s: float | None = None, limited: bool = True
+    ) -> None:
         super().__init__(message)
-        self.cause, self.after_s = cause, after_s
+        self.cause, self.after_s, self.limited = cause, after_s, limited
         self.retries = 0
 
 

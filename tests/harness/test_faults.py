@@ -1,3 +1,6 @@
+import time
+from types import SimpleNamespace
+
 import pytest
 
 from asrbench import AsrbenchError, InputError
@@ -158,3 +161,28 @@ def test_a_torchaudio_built_for_another_torch_is_named_with_the_fix(world):
     )
     with pytest.raises(InputError, match=r"not built for torch .*libc10_cuda.*force-reinstall"):
         world.run(["Mismatched"], ["accuracy"])
+
+
+def test_a_limit_by_the_minute_is_waited_out_and_a_spent_quota_only_once(world, monkeypatch):
+    clock = world.folder / "now"
+    clock.write_text("0")
+    sleep = lambda seconds: clock.write_text(str(float(clock.read_text()) + seconds))  # noqa: E731
+    monkeypatch.setattr("asrbench.runner.caller.time", SimpleNamespace(sleep=sleep, time=time.time))
+    world.clips([0.1] * 12)
+    world.adapters(
+        """
+        class Limited(Right):
+            '''Five calls in any minute, and ten in all.'''
+            began = []
+
+            def transcribe(self, audio, decoding):
+                now = float((HERE / "now").read_text())
+                if sum(at > now - 60 for at in self.began) >= 5 or len(self.began) == 10:
+                    raise Retry("too many sessions")
+                self.began.append(now)
+                return super().transcribe(audio, decoding)
+        """
+    )
+    world.run(["Limited"], ["accuracy"], warmup=0)
+    assert len(world.lines("call")) == 10
+    assert [failure["retries"] for failure in world.lines("failure")] == [9, 2]

@@ -15,6 +15,7 @@ from asrbench.data.clip import Source
 from asrbench.errors import InputError
 from asrbench.mismatch import explaining_torchaudio
 from asrbench.runner.worker import contention, device, identity, memory, traffic
+from asrbench.runner.worker.dither import dithered
 from asrbench.runner.worker.options import construct
 from asrbench.runner.worker.pacer import Pacer
 from asrbench.runner.worker.timer import time_call
@@ -88,7 +89,12 @@ class Host:
         return redact(json.loads(json.dumps(settings, default=str), parse_constant=str))
 
     def call(
-        self, sources: list[dict[str, Any]], beam_size: int, language: str, crop_s: float | None
+        self,
+        sources: list[dict[str, Any]],
+        beam_size: int,
+        language: str,
+        crop_s: float | None,
+        seeds: list[int],
     ) -> dict[str, Any]:
         files = [Source(**source) for source in sources]
         if "audio_decode" in self.boundary:
@@ -99,7 +105,7 @@ class Host:
         decoding = Decoding(beam_size, None, language)
         setup_s = self._prepare(decoding)
         before = contention.usage()
-        timed = time_call(self.adapter, files, decoding, self.boundary, crop_s)
+        timed = time_call(self.adapter, files, decoding, self.boundary, crop_s, seeds)
         queued_s = contention.queued_since(before, sum(timed["stages"].values()))
         return {**timed, "setup_s": setup_s, "queued_s": queued_s}
 
@@ -109,6 +115,7 @@ class Host:
         beam_size: int,
         language: str,
         crop_s: float | None,
+        seeds: list[int],
         chunk_ms: int,
         paced: bool,
         silence_s: float,
@@ -120,6 +127,7 @@ class Host:
         target = self.adapter.sample_rate
         silence = np.zeros(round(silence_s * target), np.float32)
         audio = np.concatenate([resample(samples, rate, target), silence])
+        audio = dithered(audio, self.adapter, chunk_ms, seeds[0])
         decoding = Decoding(beam_size, chunk_ms, language)
         clock = contention.UncontendedClock() if self._uncontended else None
         pacer = Pacer(self.adapter, audio, chunk_ms, paced, max_backlog_s, clock)

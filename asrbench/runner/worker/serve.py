@@ -68,4 +68,5 @@ def _describe(error: Exception) -> dict[str, Any]:
         "cause": cause,
         "message": redact(message)[:2000].encode(errors="replace").decode(),
         "after_s": getattr(error, "after_s", None),
+        "limited": isinstance(error, Retry) and error.limited,
     }

@@ -10,6 +10,7 @@ from asrbench.data.clip import Source
 from asrbench.errors import AsrbenchError
 from asrbench.runner.worker.answers import finish, plain
 from asrbench.runner.worker.device import synchronizer
+from asrbench.runner.worker.dither import dithered
 from asrbench.stages import ADAPTER_STAGES, UNMARKED
 from asrbench.transcript import Transcript
 
@@ -60,8 +61,9 @@ def time_call(
     decoding: Decoding,
     boundary: Sequence[str],
     crop_s: float | None = None,
+    seeds: Sequence[int] = (),
 ) -> dict[str, Any]:
-    """Take audio files to text, and return the raw sample."""
+    """Take audio files to text, and return the raw sample. `seeds` dither the clips, untimed."""
     synchronize = synchronizer()
     laps = Laps(synchronize)
     target, untimed_stage = adapter.sample_rate, adapter.stage
@@ -74,7 +76,10 @@ def time_call(
         if crop_s:
             decoded = [(samples[: round(crop_s * rate)], rate) for samples, rate in decoded]
         audio = [resample(samples, rate, target) for samples, rate in decoded]
-        resampled = laps.since = time.perf_counter()
+        resampled = time.perf_counter()
+        for place, seed in enumerate(seeds):
+            audio[place] = dithered(audio[place], adapter, seed=seed)
+        laps.since = time.perf_counter()
         returned = adapter.transcribe(audio, decoding)
         if returned is None or isinstance(returned, str | Transcript):
             raise AsrbenchError("transcribe must return a list, with one result for each clip")
