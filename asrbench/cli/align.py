@@ -17,7 +17,7 @@ def align(
         list[str] | None, typer.Option(metavar="ROLE=NAME", help="Such as text=Said; repeatable.")
     ] = None,
     audio_root: Annotated[str | None, typer.Option(help="Where audio paths start.")] = None,
-    channel: Annotated[int | None, typer.Option(help="From 0. Default: downmix.")] = None,
+    channel: Annotated[str | None, typer.Option(help="From 0, or mean.")] = None,
     limit: Annotated[int | None, typer.Option(help="Align a sample of this many clips.")] = None,
     allow_commands: Annotated[
         bool, typer.Option("--allow-commands", help="Run the shell commands in the manifest.")
@@ -33,8 +33,8 @@ def align(
     from rich.progress import track
 
     from asrbench.align.clips import align_clips
-    from asrbench.data.audio import materialise
     from asrbench.data.dataset import load_dataset
+    from asrbench.data.derived import materialise
     from asrbench.data.manifest import write_manifest
     from asrbench.data.spec import DatasetSpec
 
@@ -46,7 +46,7 @@ def align(
                 "format": format,
                 "columns": dict(pair.partition("=")[::2] for pair in column or ()),
                 "audio_root": audio_root,
-                "channel": channel,
+                "channel": int(channel) if channel and channel.isdecimal() else channel,
                 "limit": limit,
                 "allow_commands": allow_commands,
             }
@@ -55,7 +55,7 @@ def align(
         raise InputError(*(f"{e['loc'][0]}: {e['msg']}" for e in error.errors())) from None
     if out.is_file() and out.stat().st_size and not force:
         raise InputError(f"{out} exists. Choose another --out, or add --force to replace it")
-    loaded = load_dataset(spec, Path.cwd())
+    loaded = load_dataset(spec, Path.cwd(), verify=True)
     if all(clip.text is None for clip in loaded.clips):
         raise InputError(f"{dataset}: has no transcripts to align", *loaded.warnings[:-1])
     _check_writable(out)

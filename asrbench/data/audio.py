@@ -18,6 +18,7 @@ from asrbench.data.headers import (
     check_last_ogg_page,
     mp3_states_length,
     read_header,
+    to_frames,
 )
 from asrbench.errors import InputError
 
@@ -27,10 +28,6 @@ _SHORT_CHUNK = re.compile(r"^\s*(?:data|SSND|Data Size)\s*: (\d+) \(should be (\
 _BLOCK_FRAMES = 1 << 18
 # Without O_NONBLOCK, opening a named pipe would wait for ever.
 _READ = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
-
-
-def to_frames(seconds: float, rate: int) -> int:
-    return round(seconds * rate)
 
 
 def decode(source: Source) -> tuple[np.ndarray, int]:
@@ -45,14 +42,7 @@ def decode(source: Source) -> tuple[np.ndarray, int]:
                 samples, rate = ffmpeg.read(source.path, source.offset_s, source.duration_s)
             else:
                 rate = file.samplerate
-                start = to_frames(source.offset_s, rate)
-                if start and file.seekable():
-                    file.seek(start)
-                elif start:  # GSM
-                    file.read(start, dtype="int16")
-                wanted = file.frames - start
-                if source.duration_s is not None:
-                    wanted = to_frames(source.duration_s, rate)
+                wanted = _seek(file, source.offset_s, source.duration_s)
                 samples = file.read(wanted, dtype="float32", always_2d=True)
                 _check_complete(len(samples), wanted, rate)
         return _mono(samples, source.channel), rate
@@ -65,12 +55,9 @@ def resample(samples: np.ndarray, rate: int, target: int) -> np.ndarray:
 
 
 def materialise(source: Source, scratch: Path) -> Source:
-    """The same audio as a plain file, written under `scratch` if it is not one already."""
-    if source.is_plain:
-        return source
-    from asrbench.data.derived import write_out
+    from asrbench.data import derived
 
-    return write_out(source, scratch)
+    return derived.materialise(source, scratch)
 
 
 def probe(path: str) -> AudioInfo:
@@ -86,17 +73,33 @@ def probe(path: str) -> AudioInfo:
     return ffmpeg.measure(path)
 
 
-def verify(path: str) -> None:
-    """Decode a whole file, a block at a time, and raise BadAudio if it is damaged."""
+def blocks(path: str, offset_s: float = 0, duration_s: float | None = None) -> Iterator[np.ndarray]:
+    """A stretch of a file as (frames, channels), a block at a time. Raises BadAudio."""
     with _opened(path, _head(path)[0]) as file:
         if file is None:
-            return  # probe() had to decode all of it to learn its length
-        frames = 0
-        while len(block := file.read(_BLOCK_FRAMES, dtype="float32")):
+            from asrbench.data import ffmpeg
+
+            yield from (block for block, _ in ffmpeg.segment(path, offset_s, duration_s))
+            return
+        # Rounding may put the end of the last segment a frame past the file's.
+        left = file.frames - to_frames(offset_s, file.samplerate)
+        frames, wanted = 0, min(_seek(file, offset_s, duration_s), left)
+        while len(
+            block := file.read(min(_BLOCK_FRAMES, wanted - frames), "float32", always_2d=True)
+        ):
             frames += len(block)
-            if not np.isfinite(block).all():
-                raise BadAudio("holds samples that are not numbers")
-        _check_complete(frames, file.frames, file.samplerate)
+            yield block
+        _check_complete(frames, wanted, file.samplerate)
+
+
+def _seek(file: soundfile.SoundFile, offset_s: float, duration_s: float | None) -> int:
+    """Go to the start of a stretch, and return its number of frames."""
+    start = to_frames(offset_s, file.samplerate)
+    if start and file.seekable():
+        file.seek(start)
+    elif start:  # GSM
+        file.read(start, dtype="int16")
+    return file.frames - start if duration_s is None else to_frames(duration_s, file.samplerate)
 
 
 def _head(path: str) -> tuple[bytes, AudioInfo | None]:
@@ -116,9 +119,11 @@ def _head(path: str) -> tuple[bytes, AudioInfo | None]:
 @contextmanager
 def _opened(path: str, head: bytes) -> Iterator[soundfile.SoundFile | None]:
     """The file open in libsndfile, or None if it is one for FFmpeg."""
+    is_mp3 = head.startswith((b"ID3", b"\xff"))
+    is_container = head[4:8] in _FFMPEG_ONLY or head[:4] in _FFMPEG_ONLY
     try:
-        is_container = head[4:8] in _FFMPEG_ONLY or head[:4] in _FFMPEG_ONLY
-        file = None if is_container else soundfile.SoundFile(os.fsencode(path))
+        for_ffmpeg = is_container or (is_mp3 and not mp3_states_length(path))
+        file = None if for_ffmpeg else soundfile.SoundFile(os.fsencode(path))
     except (soundfile.SoundFileError, TypeError):  # TypeError: a headerless .raw file
         file = None
     if file is None:
@@ -130,7 +135,7 @@ def _opened(path: str, head: bytes) -> Iterator[soundfile.SoundFile | None]:
             check_last_ogg_page(path)
         elif kind in ("AIFF", "AU", "CAF"):
             _check_log(file.extra_info)
-        guessed = kind == "MP3" and not mp3_states_length(path)
+        guessed = kind == "MP3" and not is_mp3
         try:
             yield file if 0 < file.frames < _UNKNOWN_FRAMES and not guessed else None
         except soundfile.SoundFileError as error:

@@ -6,8 +6,23 @@ from asrbench.transcript import Word
 
 
 @dataclass(frozen=True, slots=True)
+class Degradation:
+    """What is done to one clip to make a degraded copy of it."""
+
+    seed: int
+    reverb: float | str | None = None
+    """A reverberation time in seconds, or the file of an impulse response."""
+    noise: str | None = None
+    """A file. None is white noise."""
+    snr_db: float | None = None
+    codec: str | None = None
+    kbps: int = 0
+    phone: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Source:
-    """Where a clip's audio is. Every field is safe to send as JSON."""
+    """Where a clip's audio is. Every field of a plain one is safe to send as JSON."""
 
     path: str
     """An audio file; or the Parquet file that embeds it; or the folder that `command` runs in."""
@@ -19,17 +34,16 @@ class Source:
     command: str | None = None
     embedded: str | None = None
     """The place in a Parquet file, as `row group:row:column`."""
-    snr_db: float | None = None
-    noise_seed: int = 0
+    degradation: Degradation | None = None
 
     @property
     def is_plain(self) -> bool:
         """Whether `decode` can read this without `materialise`."""
-        return self.command is None and self.embedded is None and self.snr_db is None
+        return self.command is None and self.embedded is None and self.degradation is None
 
     @property
     def recording(self) -> tuple[str, str | None, str | None]:
-        """Equal for all the segments, channels and noisy copies of one recording."""
+        """Equal for all the segments, channels and degraded copies of one recording."""
         return self.path, self.command, self.embedded
 
 

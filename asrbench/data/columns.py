@@ -8,10 +8,10 @@ from functools import lru_cache
 USUAL_NAMES = {
     "audio": "audio_filepath audio_file_path audio_path audio_file audio_filename audio "
     "wav_filename wav_path wav filepath file_path path file_name filename file",
-    "text": "text transcript transcription sentence reference ref raw_text normalized_text wrd",
+    "text": "text transcript transcription sentence reference ref normalized_text raw_text wrd",
     "id": "id utt_id utterance_id clip_id segment_id uttid utt key",
     "speaker": "speaker speaker_id spk_id spk client_id",
-    "language": "language lang locale",
+    "language": "language lang locale source_lang",
     "offset": "offset",
     "duration": "duration duration_s duration_sec duration_seconds",
     "channel": "channel",

@@ -7,14 +7,15 @@ from pathlib import Path
 from asrbench.collector import collector_paused
 from asrbench.data.bands import DEFAULT_EDGES
 from asrbench.data.clip import Clip
+from asrbench.data.copies import with_copies
 from asrbench.data.fingerprint import fingerprint
 from asrbench.data.formats.detect import read_rows
 from asrbench.data.inspection import inspect, warn_of_wrong_durations
-from asrbench.data.languages import language_tag, plainly_not_english, primary_language
-from asrbench.data.reading import Reading, Row
-from asrbench.data.selection import matching, sample, seeded
+from asrbench.data.languages import is_language, language_tag, plainly_not_english, primary_language
+from asrbench.data.reading import PACKAGED, Reading, Row
+from asrbench.data.selection import matching, sample
 from asrbench.data.spec import DatasetSpec
-from asrbench.data.text import lines
+from asrbench.data.text import phrases
 from asrbench.data.word_times import attach_word_times
 from asrbench.errors import InputError
 
@@ -51,24 +52,25 @@ def load_dataset(
     """
     reading = Reading(spec, base_dir)
     with collector_paused():
-        rows = matching(_distinct_rows(reading), reading)
-        rows, drawn_from = _measured_sample(rows, reading, bands, seed, verify)
+        rows = _distinct_rows(reading)
+        _settle_languages(rows, reading, language)
+        rows, drawn_from = _measured_sample(matching(rows, reading), reading, bands, seed, verify)
         keywords = _keywords(reading)
         attach_word_times(rows, reading)
+        clips = [_clip(row, spec) for row in rows]
+        kept = with_copies(clips, reading, seed)
         if not rows and not reading.problems:
             reading.complain(f"{reading.resolve(spec.path)}: holds no clips")
         if reading.problems:
-            raise InputError(*dict.fromkeys(reading.problems))
+            raise reading.problems.error()
         warn_of_wrong_durations(rows, reading)
         _warn_of_missing_references(rows, reading)
-        clips = [_clip(row, spec, language) for row in rows]
         if plainly_not_english(c.text or "" for c in clips if primary_language(c.language) == "en"):
             reading.warnings.append(
                 f"dataset {spec.name}: its transcripts do not look English, yet engines will be "
                 "told that it is. Give it a `language`"
             )
-        clips = _with_noise(clips, spec, seed)
-        return Dataset(spec.name, clips, reading.warnings, drawn_from, keywords)
+        return Dataset(spec.name, kept, reading.warnings, drawn_from, keywords)
 
 
 def _distinct_rows(reading: Reading) -> list[Row]:
@@ -81,11 +83,30 @@ def _distinct_rows(reading: Reading) -> list[Row]:
                     f"{row.place}: the id {row.id!r} is repeated from {first.place}"
                     + (_NOT_IDS if row.source != first.source else "")
                 )
-            if channel is not None and row.source.channel is None:
+            if isinstance(channel, int) and row.source.channel is None:
                 row.source = replace(row.source, channel=channel)
     except InputError as error:
-        raise InputError(*reading.problems, *error.problems) from None
+        raise InputError(*reading.problems.error().problems, *error.problems) from None
     return list(rows.values())
+
+
+def _settle_languages(rows: list[Row], reading: Reading, default: str) -> None:
+    """Give every row a tag. The dataset's own `language` wins, unless the rows differ in theirs."""
+    stated = reading.spec.language
+    named = {row.language for row in rows}
+    unusable = {name for name in named if name and not is_language(name)}
+    overruled = named if stated and len(named) == 1 else unusable
+    for row in rows:
+        if row.language in unusable and not stated:
+            reading.complain(
+                f"{row.place}: {row.language!r} is not a language's code or name. "
+                "Give the dataset a `language`, such as `language: en`"
+            )
+        own = None if row.language in overruled else row.language
+        tag = language_tag(own or stated or default)
+        if row.language:
+            row.columns["language"] = tag
+        row.language = tag
 
 
 def _measured_sample(
@@ -113,12 +134,11 @@ def _measured_sample(
 
 def _keywords(reading: Reading) -> list[str]:
     keywords = reading.spec.keywords
-    if isinstance(keywords, str):
-        path = reading.resolve(keywords)
-        keywords = [line for _, line in lines(path)]
-        if not keywords:
-            reading.complain(f"{path}: holds no keywords. Write one phrase on each line")
-    return list(dict.fromkeys(keywords))
+    return (
+        phrases(reading.resolve(keywords))
+        if isinstance(keywords, str)
+        else [*dict.fromkeys(keywords)]
+    )
 
 
 def _warn_of_missing_references(rows: list[Row], reading: Reading) -> None:
@@ -129,46 +149,24 @@ def _warn_of_missing_references(rows: list[Row], reading: Reading) -> None:
         )
     else:
         reading.warn_of(missing, "no transcript, so the clip is timed but not scored")
-    reading.warn_of(
-        [row.place for row in rows if row.text == ""],
-        "the transcript is empty, so every word recognised counts as an insertion",
-    )
+    empty = [row.place for row in rows if row.text == ""]
+    if reading.spec.path not in PACKAGED:
+        reading.warn_of(
+            empty, "the transcript is empty, so every word recognised counts as an insertion"
+        )
 
 
-def _clip(row: Row, spec: DatasetSpec, language: str) -> Clip:
-    tag = language_tag(row.language or spec.language or language)
-    if row.language:
-        row.columns["language"] = tag
+def _clip(row: Row, spec: DatasetSpec) -> Clip:
     return Clip(
         row.id,
         spec.name,
         row.source,
         row.duration_s,
         row.text,
-        tag,
+        str(row.language),
         row.words,
         row.columns,
         row.weight,
         entities=row.entities,
         markup=row.markup,
     )
-
-
-def _with_noise(clips: list[Clip], spec: DatasetSpec, seed: int) -> list[Clip]:
-    if not spec.snr_db:
-        return clips
-    originals = clips if spec.keep_clean else []
-    result = [replace(clip, columns={**clip.columns, "snr": "clean"}) for clip in originals]
-    for ratio in spec.snr_db:
-        result += [
-            replace(
-                clip,
-                id=f"{clip.id}~snr{ratio:g}",
-                dataset=f"{spec.name} ({ratio:g} dB noise)",
-                copy_of=(spec.name, clip.id),
-                source=replace(clip.source, snr_db=ratio, noise_seed=seeded(seed, clip.id)),
-                columns={**clip.columns, "snr": f"{ratio:g} dB"},
-            )
-            for clip in clips
-        ]
-    return result

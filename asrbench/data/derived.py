@@ -1,32 +1,31 @@
-"""Writes out audio that is not yet a file: a command's output, Parquet bytes, a noisy copy."""
+"""Writes out audio that is not yet a file: a command's output, Parquet bytes, a degraded copy."""
 
 import hashlib
 import subprocess
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-import soundfile
-
 from asrbench.atomic import replacing
 from asrbench.data.audio import decode
 from asrbench.data.clip import Source
+from asrbench.data.degrade import write_degraded
 from asrbench.errors import InputError
 
 COMMAND_TIMEOUT_S = 600
 
 
-def write_out(source: Source, scratch: Path) -> Source:
+def materialise(source: Source, scratch: Path) -> Source:
+    """The same audio as a plain file, written under `scratch` if it is not one already."""
+    if source.is_plain:
+        return source
     scratch = scratch.absolute()
     scratch.mkdir(parents=True, exist_ok=True)
-    if source.snr_db is not None:
+    if source.degradation is not None:
         target = _name(scratch, source).with_suffix(".wav")
         if not target.exists():
-            clean = replace(source, snr_db=None)
-            samples, rate = decode(clean if clean.is_plain else write_out(clean, scratch))
+            samples, rate = decode(materialise(replace(source, degradation=None), scratch))
             with replacing(target) as partial:
-                noisy = add_noise(samples, source.snr_db, source.noise_seed)
-                soundfile.write(partial, noisy, rate, format="WAV", subtype="FLOAT")
+                write_degraded(partial, samples, rate, source.degradation)
         return Source(str(target))
     target = _name(scratch, source.recording)
     if not target.exists():
@@ -35,14 +34,6 @@ def write_out(source: Source, scratch: Path) -> Source:
         else:
             _extract(source, scratch)
     return Source(str(target), source.offset_s, source.duration_s, source.channel)
-
-
-def add_noise(samples: np.ndarray, snr_db: float, seed: int) -> np.ndarray:
-    """Add white noise `snr_db` below the clip's mean power, turning both down if they clip."""
-    noise = np.random.default_rng(seed).standard_normal(len(samples), dtype=np.float32)
-    signal_power, noise_power = (np.mean(np.square(x), dtype=np.float64) for x in (samples, noise))
-    noisy = samples + noise * float(np.sqrt(signal_power / noise_power / 10 ** (snr_db / 10)))
-    return noisy / max(1.0, float(np.abs(noisy).max()))
 
 
 def _name(scratch: Path, key: object) -> Path:

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import av
 import numpy as np
 
-from asrbench.data.audio import to_frames
-from asrbench.data.headers import AudioInfo, BadAudio
+from asrbench.data.headers import AudioInfo, BadAudio, tag_bytes, to_frames
 
 # Lossy decoders need a run-up after a seek before their output is right.
 _RUN_UP_S = 1.0
@@ -28,20 +27,27 @@ def measure(path: str) -> AudioInfo:
 
 def read(path: str, offset_s: float, duration_s: float | None) -> tuple[np.ndarray, int]:
     """Samples as (frames, channels), and their rate."""
-    parts = []
+    parts, rates = zip(*segment(path, offset_s, duration_s), strict=True)
+    return np.concatenate(parts), rates[0]
+
+
+def segment(
+    path: str, offset_s: float, duration_s: float | None
+) -> Iterator[tuple[np.ndarray, int]]:
+    """A stretch of a file, a block at a time, each with its rate."""
+    frames = 0
     for at, block, rate in _blocks(path, offset_s):
         start = to_frames(offset_s, rate) - at
         stop = None if duration_s is None else start + to_frames(duration_s, rate)
-        if start < len(block):
-            parts.append(block[max(start, 0) : stop])
+        if len(part := block[max(start, 0) : stop]):
+            frames += len(part)
+            yield part, rate
         if stop is not None and stop <= len(block):
             break
-    if not parts:
+    if not frames:
         raise BadAudio(f"holds no audio after {offset_s:g} s")
-    samples = np.concatenate(parts)
-    if duration_s is not None and len(samples) / rate < duration_s - _PADDING_S:
+    if duration_s is not None and frames / rate < duration_s - _PADDING_S:
         raise BadAudio(f"is truncated: it ends before {offset_s + duration_s:g} s")
-    return samples, rate
 
 
 def _blocks(path: str, from_s: float) -> Iterator[tuple[int, np.ndarray, int]]:
@@ -51,18 +57,23 @@ def _blocks(path: str, from_s: float) -> Iterator[tuple[int, np.ndarray, int]]:
             if not container.streams.audio:
                 raise BadAudio("has no audio track")
             stream = container.streams.audio[0]
-            frames = container.decode(stream)
+            frames = _frames(container, stream)
             at, rate, origin_s = 0, 1, None
             if from_s > _RUN_UP_S and (first := next(frames, None)) and stream.time_base:
                 origin_s = first.time or 0.0
                 container.seek(
                     int((origin_s + from_s - _RUN_UP_S) / stream.time_base), stream=stream
                 )
-                frames = container.decode(stream)
+                frames = _frames(container, stream)
             to_float = av.AudioResampler(format="flt")
             # Each block is held back until it is known not to be the last.
             block: np.ndarray = np.empty((0, 1), np.float32)
             for frame in frames:
+                if len(block) and (frame.sample_rate, frame.layout.nb_channels) != (
+                    rate,
+                    block.shape[1],
+                ):
+                    raise BadAudio(f"changes its rate or its channels after {at / rate:.1f} s")
                 rate = frame.sample_rate
                 if origin_s is not None:
                     at, origin_s = to_frames((frame.time or 0.0) - origin_s, rate), None
@@ -79,6 +90,28 @@ def _blocks(path: str, from_s: float) -> Iterator[tuple[int, np.ndarray, int]]:
             yield at, block, rate
     except (av.FFmpegError, ValueError):
         raise BadAudio("cannot be decoded: it is damaged, truncated or not audio") from None
+
+
+def _frames(
+    container: av.container.InputContainer, stream: av.AudioStream
+) -> Iterator[av.AudioFrame]:
+    """Decoded frames. FFmpeg gives time to the tags between joined MP3s, so they are silence."""
+    if container.format.name != "mp3":
+        yield from container.decode(stream)
+        return
+    tags_end, last = 0, None
+    for packet in container.demux(stream):
+        position = packet.pos or 0
+        if position >= tags_end and (size := tag_bytes(bytes(packet))):
+            tags_end = position + size
+        if not packet.size or position >= tags_end:
+            for last in packet.decode():
+                yield last
+        elif last and (samples := round((packet.duration or 0) * packet.time_base * last.rate)):
+            zeros = np.zeros((last.layout.nb_channels, samples), np.float32)
+            silence = av.AudioFrame.from_ndarray(zeros, "fltp", last.layout.name)
+            silence.rate, silence.pts, silence.time_base = last.rate, packet.pts, packet.time_base
+            yield silence
 
 
 def _promised_s(container: av.container.InputContainer, stream: av.AudioStream) -> float:

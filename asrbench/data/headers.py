@@ -13,6 +13,9 @@ HEAD_BYTES = 4096
 _UNKNOWN_SIZES = {0, 0x7FFF_FFFF, 0xFFFF_FFFF, 0x8000_0000}
 _SOX_UNKNOWN = range(0x7FFF_E000, 0x7FFF_F001)
 _LARGEST_OGG_PAGE = 65_307
+_ID3V1_BYTES = 128
+# Flags that say that the counts of frames and of bytes follow, and then those counts.
+_XING = re.compile(rb"(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f].{4}(.{4})", re.S)
 _EXTENSIBLE = 0xFFFE
 _FIXED_WIDTH = {1, 3, 6, 7}  # PCM, float, A-law, mu-law
 
@@ -25,6 +28,10 @@ class AudioInfo(NamedTuple):
     @property
     def duration_s(self) -> float:
         return self.frames / self.rate
+
+
+def to_frames(seconds: float, rate: int) -> int:
+    return round(seconds * rate)
 
 
 class BadAudio(Exception):
@@ -98,11 +105,23 @@ def check_last_ogg_page(path: str) -> None:
         raise BadAudio("is truncated: it ends inside an Ogg page")
 
 
+def tag_bytes(content: bytes) -> int:
+    """The size of the ID3 tags that some bytes of an MP3 start with."""
+    size = _ID3V1_BYTES if content[:3] == b"TAG" else 0
+    if content[size : size + 3] == b"ID3":
+        size += 10 + sum(
+            byte << 7 * (3 - n) for n, byte in enumerate(content[size + 6 : size + 10])
+        )
+    return size
+
+
 def mp3_states_length(path: str) -> bool:
-    """Whether an MP3 has a Xing header. Without one libsndfile guesses, and stops at its guess."""
+    """Whether an MP3 has a Xing header that covers all of it. In joined files it does not.
+
+    libsndfile stops at the stated length, or else at a guess.
+    """
     with open(path, "rb") as file:  # noqa: PTH123
-        tag = file.read(10)
-        skip = sum(byte << 7 * place for place, byte in enumerate(reversed(tag[6:])))
-        file.seek(skip + 10 if tag[:3] == b"ID3" else 0)
-        first = file.read(48)
-    return b"Xing" in first or b"Info" in first
+        start = file.seek(tag_bytes(file.read(HEAD_BYTES)))
+        xing = _XING.search(file.read(64))
+        held = file.seek(0, 2) - start
+    return xing is not None and held <= int.from_bytes(xing[1]) + _ID3V1_BYTES

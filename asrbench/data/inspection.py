@@ -1,46 +1,62 @@
 """Holds what a manifest says against the audio itself."""
 
+import os
+from collections import defaultdict
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from asrbench.data import audio
-from asrbench.data.headers import AudioInfo, BadAudio
+from asrbench.data import verification
+from asrbench.data.audio import probe
+from asrbench.data.derived import materialise
+from asrbench.data.headers import AudioInfo, BadAudio, to_frames
 from asrbench.data.reading import Reading, Row, respelled
 from asrbench.errors import InputError, MissingExtra
 
 MAX_CLIP_S = 3 * 3600
-# Manifests round their times, so a segment may end this far past its file, and is trimmed.
-OVERSHOOT_S = 0.1
+# A segment may end this far past its file, as in Kaldi, and is trimmed.
+OVERSHOOT_S = 0.5
+# Manifests round the durations that they state.
+ROUNDING_S = 0.1
+_MAX_THREADS = 8
+
+Fault = BadAudio | InputError
 
 
 def inspect(rows: list[Row], reading: Reading, *, verify: bool) -> list[Row]:
-    """The rows whose audio is sound, with their real durations. The rest become problems."""
-    known: dict[object, AudioInfo | str] = {}
+    """The rows whose audio has sound headers, with their real durations. The rest become problems.
+
+    `verify` also decodes their audio.
+    """
+    known: dict[object, AudioInfo | Fault] = {}
     sound = []
     for batch, group in groupby(rows, _written_out_together):
-        scratch = TemporaryDirectory(prefix="asrbench-") if batch else None
-        try:
+        with TemporaryDirectory(prefix="asrbench-") if batch else nullcontext() as scratch:
+            by_file = defaultdict(list)
             for row in group:
                 key = row.source.recording if batch else row.source.path
                 if (info := known.get(key)) is None:
-                    info = _look(row, Path(scratch.name) if scratch else None, verify)
+                    info = _look(row, scratch)
                     # A path that had to be respelled must be respelled in the next row too.
                     known[key if batch else row.source.path] = info
-                if fault := (info if isinstance(info, str) else _fit(row, info)):
-                    reading.complain(f"{row.place}: {fault}")
+                if not isinstance(info, AudioInfo):
+                    _complain(row, info, reading)
+                elif misfit := _fit(row, info):
+                    reading.complain(f"{row.place}: {misfit}")
                 else:
                     sound.append(row)
-        finally:
-            if scratch:
-                scratch.cleanup()
+                    if verify:
+                        by_file[_file(row, scratch)].append(row)
+            _verify(by_file, reading)
     return sound
 
 
 def warn_of_wrong_durations(rows: Iterable[Row], reading: Reading) -> None:
-    wrong = [r for r in rows if r.stated_s and abs(r.stated_s - r.duration_s) > OVERSHOOT_S]
+    wrong = [r for r in rows if r.stated_s and abs(r.stated_s - r.duration_s) > ROUNDING_S]
     if wrong:
         reading.warn_of(
             [row.place for row in wrong],
@@ -55,26 +71,50 @@ def _written_out_together(row: Row) -> object:
     return source.command or (source.embedded and (source.path, source.embedded.split(":")[0]))
 
 
-def _look(row: Row, scratch: Path | None, verify: bool) -> AudioInfo | str:
+def _file(row: Row, scratch: str | None) -> str:
+    return materialise(row.source, Path(scratch)).path if scratch else row.source.path
+
+
+def _look(row: Row, scratch: str | None) -> AudioInfo | Fault:
     """A recording's shape, or what is wrong with it."""
-    source = row.source
     try:
-        path = audio.materialise(source, scratch).path if scratch else source.path
-        info = audio.probe(path)
-        if verify:
-            audio.verify(path)
+        return probe(_file(row, scratch))
     except MissingExtra:
         raise
     except InputError as error:
-        return str(error)
+        return error
     except BadAudio as fault:
-        if scratch:
-            return f"{'the output of its command' if source.command else 'its audio'} {fault}"
-        if (other := respelled(path)) != path:
-            row.source = replace(source, path=other)
-            return _look(row, scratch, verify)
-        return str(fault) if path == row.place else f"{path} {fault}"
-    return info
+        if not scratch and (other := respelled(row.source.path)) != row.source.path:
+            row.source = replace(row.source, path=other)
+            return _look(row, scratch)
+        return fault.with_traceback(None)
+
+
+def _verify(by_file: dict[str, list[Row]], reading: Reading) -> None:
+    def check(path: str) -> BadAudio | None:
+        sources = [row.source for row in by_file[path]]
+        averaged = reading.spec.channel is None and any(s.channel is None for s in sources)
+        try:
+            verification.verify(path, sources, averaged=averaged)
+        except BadAudio as fault:
+            return fault.with_traceback(None)
+        return None
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
+        for rows, fault in zip(by_file.values(), pool.map(check, by_file), strict=True):
+            if fault:
+                _complain(rows[0], fault, reading)
+
+
+def _complain(row: Row, fault: Fault, reading: Reading) -> None:
+    source = row.source
+    if isinstance(fault, InputError):
+        subject = ""
+    elif source.is_plain:
+        subject = "" if source.path == row.place else f"{source.path} "
+    else:
+        subject = "the output of its command " if source.command else "its audio "
+    reading.problems.add(f"{row.place}: {subject}{fault}", str(fault))
 
 
 def _fit(row: Row, info: AudioInfo) -> str | None:
@@ -84,7 +124,7 @@ def _fit(row: Row, info: AudioInfo) -> str | None:
     if source.channel is not None and source.channel >= channels:
         return f"there is no channel {source.channel}: the audio has {channels}, counted from 0"
     if source.offset_s or source.duration_s is not None:
-        frames -= audio.to_frames(source.offset_s, rate)
+        frames -= to_frames(source.offset_s, rate)
         end_s = source.offset_s + (source.duration_s or 0)
         if frames <= 0 or end_s > info.duration_s + OVERSHOOT_S:
             span = "on" if source.duration_s is None else f"to {end_s:g} s"
@@ -93,7 +133,7 @@ def _fit(row: Row, info: AudioInfo) -> str | None:
                 f"the audio lasts {info.duration_s:g} s"
             )
         if source.duration_s is not None:
-            wanted = audio.to_frames(source.duration_s, rate)
+            wanted = to_frames(source.duration_s, rate)
             if wanted <= 0:
                 return f"the segment from {source.offset_s:g} s to {end_s:g} s is empty"
             if wanted > frames:

@@ -7,13 +7,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from asrbench.data.clip import Source
+from asrbench.data.problems import Problems
 from asrbench.data.spec import DatasetSpec
-from asrbench.errors import InputError
+from asrbench.errors import InputError, suggest
 from asrbench.transcript import Word
 
 AUDIO_SUFFIXES = frozenset(
     ".wav .flac .mp3 .ogg .oga .opus .m4a .mp4 .aac .webm .mka .sph .aif .aiff .au .caf".split()  # noqa: SIM905
 )
+_DEMO = Path(__file__).parents[1] / "demo"
+#: The manifests of the synthetic sets that come with asrbench, by the `path` that names them.
+PACKAGED = {
+    "asrbench:demo": _DEMO / "manifest.jsonl",
+    "asrbench:no-speech": _DEMO / "no-speech" / "manifest.jsonl",
+}
 
 
 @dataclass(slots=True)
@@ -47,11 +54,11 @@ class Row:
 class Reading:
     spec: DatasetSpec
     base_dir: Path
-    problems: list[str] = field(default_factory=list)
+    problems: Problems = field(default_factory=Problems)
     warnings: list[str] = field(default_factory=list)
 
     def complain(self, problem: str) -> None:
-        self.problems.append(problem)
+        self.problems.add(problem)
 
     def warn_of(self, places: list[str], what: str) -> None:
         """One warning for a fault that many rows may share."""
@@ -61,6 +68,11 @@ class Reading:
 
     def resolve(self, typed: str) -> Path:
         """A path from the suite."""
+        if typed.startswith("asrbench:"):
+            if typed not in PACKAGED:
+                hint = suggest(typed, list(PACKAGED))
+                raise InputError(f"dataset {self.spec.name}: there is no set {typed!r}. {hint}")
+            return PACKAGED[typed]
         return Path(respelled(str(self.base_dir.absolute() / os.path.expanduser(typed))))  # noqa: PTH111
 
     def locator(self, *folders: Path) -> "Locator":

@@ -51,6 +51,13 @@ def lines(path: Path) -> Iterator[tuple[int, str]]:
             yield number, line
 
 
+def phrases(path: Path) -> list[str]:
+    """The distinct lines of a file of keywords."""
+    if found := list(dict.fromkeys(line for _, line in lines(path))):
+        return found
+    raise InputError(f"{path}: holds no keywords. Write one phrase on each line")
+
+
 def keyed_lines(path: Path, complain: Complain) -> dict[str, tuple[int, str]]:
     """Kaldi's `key rest of the line`, as key to (line number, rest)."""
     found: dict[str, tuple[int, str]] = {}

@@ -28,7 +28,7 @@ def attach_word_times(rows: list[Row], reading: Reading) -> None:
         try:
             _attach(reading.resolve(reading.spec.word_times), rows, reading)
         except InputError as error:
-            reading.problems += error.problems
+            reading.problems.extend(error)
     for row in rows:
         for word in row.words or ():
             if not -_OVERSHOOT_S <= word.start <= word.end <= row.duration_s + _OVERSHOOT_S:

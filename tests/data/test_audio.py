@@ -1,15 +1,13 @@
-import dataclasses
-import json
 import struct
 import tracemalloc
 
 import numpy as np
 import pytest
 
-from asrbench.data.audio import decode, materialise, probe, resample
+from asrbench.data.audio import decode, probe, resample
 from asrbench.data.clip import Source
 from asrbench.errors import InputError
-from tests.data.files import encode, load, problems, sweep, tone, write_audio
+from tests.data.files import encode, jsonl, load, problems, sweep, tone, write_audio
 
 RATE = 48_000
 
@@ -158,27 +156,66 @@ def test_a_file_with_no_samples_or_with_nan_is_refused(tmp_path):
     assert "not numbers" in problems(path, verify=True)[0]
 
 
-def test_noisy_copies_have_their_ratio_and_follow_the_seed(tmp_path):
-    path = write_audio(tmp_path / "a.wav", tone() / 4)
-    clean, *noisy = load(path, snr_db=[20, 0]).clips
-    assert [(c.id, c.columns["snr"]) for c in (clean, *noisy)] == [
-        ("a", "clean"),
-        ("a~snr20", "20 dB"),
-        ("a~snr0", "0 dB"),
-    ]
-    assert (noisy[0].dataset, noisy[0].copy_of) == ("set (20 dB noise)", ("set", "a"))
-    assert load(path, snr_db=[20, 0], keep_clean=False).clips == noisy
-    assert materialise(clean.source, tmp_path / "unused") is clean.source
+def test_a_float_file_at_integer_scale_is_refused_and_a_hot_mix_is_not(tmp_path):
+    path = write_audio(tmp_path / "a.wav", tone() * 300, subtype="FLOAT")
+    assert "integer scale" in problems(path, verify=True)[0]
+    assert load(write_audio(path, tone() * 3, subtype="FLOAT"), verify=True).clips
 
-    def noise(clip, scratch):
-        source = Source(**json.loads(json.dumps(dataclasses.asdict(clip.source))))
-        return decode(materialise(source, tmp_path / scratch))[0] - decode(clean.source)[0]
 
-    for clip, ratio in zip(noisy, (20, 0), strict=True):
-        measured = 10 * np.log10(np.mean((tone() / 4) ** 2) / np.mean(noise(clip, "x") ** 2))
-        assert measured == pytest.approx(ratio, abs=0.01)
-    assert np.array_equal(noise(noisy[0], "x"), noise(load(path, snr_db=[20]).clips[1], "y"))
-    other = load(path, snr_db=[20], seed=1).clips[1]
-    assert not np.array_equal(noise(noisy[0], "x"), noise(other, "x"))
-    with pytest.raises(ValueError, match="materialise"):
-        decode(noisy[0].source)
+VOICE, OTHER = sweep(2, RATE), tone(2, RATE, 700)
+
+
+@pytest.mark.parametrize("name", ["PCM_16.wav", "a.m4a"])
+@pytest.mark.parametrize(
+    ("right", "is_same"),
+    [
+        (VOICE, True),
+        (VOICE / 5 + OTHER / 100, True),
+        (VOICE * 0, True),
+        (-VOICE, False),
+        (OTHER, False),
+        (OTHER / 20, False),
+        (OTHER + VOICE / 2, False),
+    ],
+)
+def test_channels_are_averaged_only_if_they_carry_the_same_sound(tmp_path, name, right, is_same):
+    path = KINDS[name](tmp_path / name, np.stack([VOICE, right], axis=1))
+    if is_same:
+        assert load(path, verify=True).clips[0].source.channel is None
+    else:
+        assert "`channel: mean`" in problems(path, verify=True)[0]
+    for channel, picked in ((0, 0), ("mean", None)):
+        assert load(path, verify=True, channel=channel).clips[0].source.channel == picked
+
+
+def test_verifying_reads_every_segment_and_not_the_rest(tmp_path):
+    samples = np.zeros(400 * 100, "f4")
+    samples[200 * 100] = np.nan
+    write_audio(tmp_path / "a.wav", samples, 100, subtype="FLOAT")
+    rows = [{"audio_filepath": "a.wav", "offset": at, "duration": 5} for at in (0, 395, 198)]
+    assert len(load(jsonl(tmp_path / "m.jsonl", *rows[:2]), verify=True).clips) == 2
+    assert "not numbers" in problems(jsonl(tmp_path / "m.jsonl", *rows), verify=True)[0]
+
+
+PICTURE = b"ID3\3\0\0\0\1\0\0" + np.random.default_rng(0).bytes(1 << 14)
+
+
+@pytest.mark.parametrize("write", [KINDS["a.mp3"], KINDS["no-xing.mp3"], native()])
+@pytest.mark.parametrize("tag", [b"", b"TAG".ljust(128, b"\0"), PICTURE], ids=len)
+def test_joined_mp3s_are_read_whole(tmp_path, write, tag):
+    parts = [write(tmp_path / "a.mp3", tone(2, RATE, hz)).read_bytes() for hz in (300, 500, 900)]
+    path = tmp_path / "joined.mp3"
+    path.write_bytes(tag.join(parts))
+    (clip,) = load(path, verify=True).clips
+    whole, _ = decode(clip.source)
+    assert len(whole) / RATE == clip.duration_s == pytest.approx(6.25, abs=0.25)
+    last, _ = decode(Source(str(path), 4.5, 1))
+    assert np.abs(np.fft.rfft(last)).argmax() == 900
+    assert np.abs(last - whole[round(4.5 * RATE) :][:RATE]).max() < 0.02
+
+
+@pytest.mark.parametrize("name", ["PCM_16.wav", "a.flac", "vorbis.ogg", "a.opus"])
+def test_other_joined_files_are_refused(tmp_path, name):
+    path = KINDS[name](tmp_path / name, sweep(2, RATE))
+    path.write_bytes(path.read_bytes() * 2)
+    assert "joined end to end" in problems(path, verify=True)[0]

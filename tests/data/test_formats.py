@@ -4,7 +4,8 @@ import json
 import numpy as np
 import pytest
 
-from asrbench.data.audio import decode, materialise
+from asrbench.data.audio import decode
+from asrbench.data.derived import materialise
 from asrbench.scoring.normalize import normalize
 from tests.data.files import jsonl, load, problems, summary, tone, write, write_audio
 
@@ -193,3 +194,14 @@ def test_real_kaldi_and_lhotse_manifests_agree(real_data):
     )
     assert len(kaldi.clips) == 38
     assert summary(kaldi) == summary(lhotse)
+
+
+def test_lhotse_channels_in_files_of_their_own(tmp_path):
+    sources = [
+        {"type": "file", "channels": [n], "source": write_audio(tmp_path / f"{n}.wav").name}
+        for n in (0, 1)
+    ]
+    path = jsonl(tmp_path / "recordings.jsonl", {"id": "r", "sampling_rate": 1, "sources": sources})
+    assert "such as `channel: 0`" in problems(path)[0]
+    assert load(path, channel=1, verify=True).clips[0].source.path == str(tmp_path / "1.wav")
+    assert "has no channel 2" in problems(path, channel=2)[0]

@@ -3,6 +3,7 @@ import subprocess
 import sys
 import unicodedata
 from collections import Counter
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -31,9 +32,9 @@ def test_a_wrong_duration_is_pointed_out_and_not_used(manifest):
 
 
 def test_an_offset_even_of_zero_cuts_a_segment(manifest):
-    path = manifest({"offset": 0, "duration": 2}, {"offset": 1}, {"offset": 3, "duration": 1.02})
+    path = manifest({"offset": 0, "duration": 2}, {"offset": 1}, {"offset": 3, "duration": 1.4})
     clips = load(path).clips
-    assert [clip.id for clip in clips] == ["a.wav@0+2", "a.wav@1", "a.wav@3+1.02"]
+    assert [clip.id for clip in clips] == ["a.wav@0+2", "a.wav@1", "a.wav@3+1.4"]
     assert [clip.duration_s for clip in clips] == [2, 3, 1]
     assert [len(decode(clip.source)[0]) for clip in clips] == [32_000, 48_000, 16_000]
 
@@ -91,6 +92,39 @@ def test_every_problem_is_listed_by_line(tmp_path, manifest):
     assert len(found) == len(causes)
     for line, cause in enumerate(causes, 1):
         assert cause in found[line]
+
+
+def test_one_cause_is_said_once(manifest):
+    gone = [{"audio_filepath": f"my {word}.wav"} for word in map("".join, permutations("abcdef"))]
+    late = [{"offset": 5 + n} for n in range(9)]
+    first, second, third = problems(manifest(*gone, *late, {"channel": 1}))
+    assert first == (
+        "m.jsonl:1: my abcdef.wav does not exist "
+        "(720 like this in all, such as m.jsonl:2 and m.jsonl:3)"
+    )
+    assert "out of range" in second
+    assert "(9 like this" in second
+    assert "no channel 1" in third
+
+
+def test_a_datasets_language_overrules_rows_unless_they_differ(manifest):
+    def languages(*typed, **spec):
+        rows = ({"id": n, "source_lang": language} for n, language in enumerate(typed))
+        return [clip.language for clip in load(manifest(*rows), **spec).clips]
+
+    assert languages("en", "en", language="de") == ["de", "de"]
+    assert languages("en", "fr", None, 3, language="de") == ["en", "fr", "de", "de"]
+    assert languages("English", "fr", where={"language": "en"}) == ["en"]
+    assert "'3' is not a language" in problems(manifest({"language": 3}))[0]
+
+
+def test_packaged_sets(tmp_path):
+    quiet = load(tmp_path / "asrbench:no-speech", verify=True)
+    assert (len(quiet.clips), quiet.warnings) == (20, [])
+    assert {clip.text for clip in quiet.clips} == {""}
+    assert {clip.columns["kind"] for clip in quiet.clips} == {"silence", "noise", "tone", "hum"}
+    assert all(clip.text for clip in load(tmp_path / "asrbench:demo").clips)
+    assert "Did you mean asrbench:no-speech?" in problems(tmp_path / "asrbench:nospeech")[0]
 
 
 def test_limits_refuse_long_lines_deep_json_and_long_clips(tmp_path, manifest, monkeypatch):

@@ -1,4 +1,5 @@
 import csv
+import json
 
 import pytest
 from hypothesis import given, settings
@@ -81,3 +82,16 @@ def test_whatever_a_csv_writer_writes_comes_back(folder, texts, delimiter):
         rows = [("id", "path", "text"), *((n, "a.wav", text) for n, text in enumerate(texts))]
         csv.writer(file, delimiter=delimiter).writerows(rows)
     assert [clip.text for clip in load(folder / "p.csv").clips] == [t.strip() for t in texts]
+
+
+def test_parquet_class_labels_and_the_normalised_text(tmp_path):
+    pyarrow = pytest.importorskip("pyarrow")
+    from pyarrow import parquet
+
+    write_audio(tmp_path / "a.wav")
+    row = {"audio": "a.wav", "raw_text": "Ja, 2.", "normalized_text": "ja zwei", "language": 1}
+    features = {"language": {"names": ["en", "de"], "_type": "ClassLabel"}}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    parquet.write_table(pyarrow.Table.from_pylist([row], metadata=metadata), tmp_path / "a.parquet")
+    (clip,) = load(tmp_path / "a.parquet").clips
+    assert (clip.language, clip.text) == ("de", "ja zwei")

@@ -32,7 +32,7 @@ def read(path: Path, reading: Reading) -> Iterator[Row]:
             if transcript:
                 row.text = " ".join(line for _, line in lines(transcript))
         except InputError as error:
-            reading.problems += error.problems
+            reading.problems.extend(error)
         yield row
 
 

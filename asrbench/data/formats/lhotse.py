@@ -138,11 +138,20 @@ class _Reader:
                 "can apply. Write its audio with CutSet.save_audios"
             )
         wanted = [channel] if isinstance(channel, int) else channel or []
+        chosen = self.reading.spec.channel
+        if isinstance(chosen, int) and len(wanted) != 1:
+            wanted = [chosen]
         holders = [s for s in recording["sources"] if set(wanted) <= set(s["channels"])]
+        if len(wanted) == 1 and not holders:
+            raise ValueError(f"the recording {recording['id']!r} has no channel {wanted[0]}")
         if len(holders) != 1 or 1 < len(wanted) < len(holders[0]["channels"]):
-            raise ValueError(f"channel {channel} is neither one channel nor one whole audio file")
+            raise ValueError(
+                "its channels are not one whole audio file, so they cannot be mixed. "
+                "Pick one for the dataset, such as `channel: 0`"
+            )
         kind, typed, channels = (holders[0][key] for key in ("type", "source", "channels"))
-        index = channels.index(wanted[0]) if len(wanted) == 1 < len(channels) else None
+        is_picked = len(wanted) == 1 and (len(channels) > 1 or isinstance(chosen, int))
+        index = channels.index(wanted[0]) if is_picked else None
         if kind == "command":
             return replace(self.reading.command(typed, place, self.file.parent), channel=index)
         if kind != "file":

@@ -1,5 +1,6 @@
 """Parquet files whose audio column holds the bytes of audio files, or their paths."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -37,12 +38,23 @@ def _records(path: Path, name: str, reader: Records) -> Iterator[dict[str, Any]]
                     "Name it: `columns: {audio: NAME}`"
                 )
             count = 0
+            language = reader.layout(names)[0].get("language")
+            labels = _class_labels(file.schema_arrow.metadata, language)
             for group in range(file.num_row_groups):
                 for index, record in enumerate(embedded.records(file, group)):
                     count += 1
+                    if language and labels:
+                        record[language] = labels.get(record[language], record[language])
                     if embedded.content_of(record[column]) is not None:
                         place = embedded.place_of(group, index, column)
                         record[column] = Embedded(f"{name}/{count}", place)
                     yield record
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: not a readable Parquet file ({error})") from None
+
+
+def _class_labels(metadata: dict[bytes, bytes] | None, column: str | None) -> dict[int, str]:
+    """The names that Hugging Face gives to the numbers in a column."""
+    described = json.loads((metadata or {}).get(b"huggingface", "{}"))
+    feature = described.get("info", {}).get("features", {}).get(column, {})
+    return dict(enumerate(feature.get("names", ())))
