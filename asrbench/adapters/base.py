@@ -69,6 +69,8 @@ class Adapter:
     #: The modules that `load` imports, and the extra of asrbench that installs them.
     requires: ClassVar[Sequence[str]] = ()
     extra: ClassVar[str | None] = None
+    #: It runs on an Apple GPU through torch, so `device: auto` may choose "mps".
+    mps: ClassVar[bool] = False
     #: What its tests run against, in a few words. `asrbench adapters` shows it.
     tested: ClassVar[str] = ""
 
@@ -135,6 +137,11 @@ class Adapter:
             "stages": list(self.stages),
             "sample_rate": int(self.sample_rate),
         }
+
+    @classmethod
+    def gpu_problem(cls) -> str | None:
+        """Why its engine, as installed, cannot use an NVIDIA GPU. `auto` then takes the CPU."""
+        return None
 
     @classmethod
     def defines(cls, method: str) -> bool:

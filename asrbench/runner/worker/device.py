@@ -12,13 +12,32 @@ from asrbench.errors import InputError
 def choose(wanted: str, adapter: type[Adapter], gpu_present: bool) -> str:
     if wanted == "cpu" or adapter.remote:
         return "cpu"
+    torch = None
     if "torch" in sys.modules or "torch" in adapter.requires:
-        gpu_present = importlib.import_module("torch").cuda.is_available()
-    if wanted == "auto":
-        return "cuda" if gpu_present else "cpu"
-    if not gpu_present:
-        raise InputError(f"`device: {wanted}`, but there is no usable GPU. Use cpu or auto.")
-    return wanted
+        torch = importlib.import_module("torch")
+        gpu_present = torch.cuda.is_available()
+    if wanted == "mps":
+        if torch and not _has_mps(torch):
+            raise InputError("`device: mps`, but torch finds no Apple GPU. Use cpu or auto.")
+        return wanted
+    problem = adapter.gpu_problem() if gpu_present else "there is no usable GPU. Use cpu or auto."
+    if wanted != "auto":
+        if problem:
+            raise InputError(f"`device: {wanted}`, but {problem}")
+        return wanted
+    if not problem:
+        return "cuda"
+    return "mps" if adapter.mps and torch and _has_mps(torch) else "cpu"
+
+
+def _has_mps(torch: Any) -> bool:
+    return sys.platform == "darwin" and bool(torch.mps.is_available())
+
+
+def _mps_in_use() -> Any:
+    """`torch.mps`, if this process holds memory on an Apple GPU."""
+    torch = sys.modules.get("torch")
+    return torch.mps if torch and _has_mps(torch) and torch.mps.current_allocated_memory() else None
 
 
 def cuda_in_use() -> tuple[Any, list[int]]:
@@ -34,6 +53,8 @@ def cuda_in_use() -> tuple[Any, list[int]]:
 
 def synchronizer() -> Callable[[], None]:
     """A function that waits for all queued GPU work."""
+    if mps := _mps_in_use():
+        return mps.synchronize
     cuda, devices = cuda_in_use()
 
     def synchronize() -> None:
@@ -45,12 +66,16 @@ def synchronizer() -> Callable[[], None]:
 
 
 def _synchronize_if_started() -> None:
+    if mps := _mps_in_use():
+        mps.synchronize()
     cuda, devices = cuda_in_use()
     for index in devices:
         cuda.synchronize(index)
 
 
 def gpu_name() -> str | None:
+    if _mps_in_use():
+        return "Apple GPU (MPS)"
     cuda, devices = cuda_in_use()
     return " + ".join(cuda.get_device_name(index) for index in devices) or None
 
