@@ -79,7 +79,7 @@ class _Check:
         checks = [self.declarations]
         if self.engine.defines("transcribe"):
             checks += [self.offline, self.beam_search, self.short_silence]
-        if self.engine.defines("stream"):
+        if self.engine.defines("stream") and self.engine.streams:
             checks.append(self.streaming)
         problems = []
         for check in checks:

@@ -48,6 +48,8 @@ class Adapter:
     sample_rate: int = 16_000
     #: The stages that it marks with `self.stage(name)`.
     stages: Sequence[str] = ()
+    #: Set it to False in `load` if `stream` is defined, but this model cannot stream.
+    streams: bool = True
     #: It honours `decoding.beam_size`.
     beams: bool = False
     #: It computes a batch at once, rather than looping over it.
@@ -128,7 +130,7 @@ class Adapter:
         """What it declares, as the sample log stores it."""
         return {
             "offline": self.defines("transcribe"),
-            "streams": self.defines("stream"),
+            "streams": self.defines("stream") and bool(self.streams),
             "beams": bool(self.beams),
             "batches": bool(self.batches),
             "word_times": bool(self.word_times),
