@@ -3,6 +3,7 @@
 Usage: python benchmarks/remote.py
 
 The servers are those of the tests. Each holds every answer for 700 ms, against 200 ms chunks.
+Jobs are polled every millisecond, so that what is left is the client's own error.
 Then the client's own CPU time for one upload is set against the OpenAI SDK's.
 """
 
@@ -22,7 +23,7 @@ from asrbench import Decoding
 from asrbench.adapters.pcm import audio_file
 from tests.remote.servers.base import KEY
 from tests.remote.servers.tones import speak
-from tests.remote.services import KEY_VARIABLE, SERVICES, connected, server_for, system_for
+from tests.remote.services import ENVIRONMENT, JOBS, SERVICES, connected, server_for, system_for
 from tests.remote.suites import run_suite
 
 DELAY_MS = 700
@@ -36,7 +37,7 @@ def injected_delays() -> bool:
         systems = []
         for name in SERVICES:
             server = stack.enter_context(server_for(name, delay_s=DELAY_MS / 1000))
-            systems.append(system_for(name, server))
+            systems.append(system_for(name, server, {"poll_ms": 1} if name in JOBS else {}))
         measure = {"rtf": {"repeats": 1}, "streaming": {"chunk_ms": [200]}}
         results = run_suite(folder, systems, measure, texts=TEXTS, warmup=1)
     readings = [
@@ -83,7 +84,7 @@ def client_cost() -> None:
 
 
 if __name__ == "__main__":
-    os.environ[KEY_VARIABLE] = KEY
+    os.environ.update(ENVIRONMENT)
     met = injected_delays()
     client_cost()
     sys.exit(0 if met else 1)

@@ -1,9 +1,9 @@
 import pytest
 
-from tests.remote.servers.base import KEY
-from tests.remote.services import KEY_VARIABLE
+from tests.remote.services import ENVIRONMENT
 
 
 @pytest.fixture(autouse=True)
 def key(monkeypatch):
-    monkeypatch.setenv(KEY_VARIABLE, KEY)
+    for name, value in ENVIRONMENT.items():
+        monkeypatch.setenv(name, value)

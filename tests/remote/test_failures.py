@@ -1,31 +1,39 @@
 """An outage is a failure or a retry, never a transcript."""
 
+import re
 import socket
 import time
+import traceback
 from email.utils import formatdate
 
 import numpy as np
 import pytest
 
 from asrbench.adapters.base import Decoding
-from asrbench.adapters.remote.answers import ServiceError, retry_after_s
+from asrbench.adapters.remote.answers import ServiceError, Unavailable, retry_after_s
 from asrbench.errors import Retry
 from tests.remote.servers.base import GARBAGE
 from tests.remote.servers.tones import speak
-from tests.remote.services import LIVE, SERVICES, call, connected, server_for
+from tests.remote.services import CALLS, GRPC, KEY_VARIABLE, SERVICES, call, connected, server_for
 
-CALLS = [("openai", "file"), ("deepgram", "file")] + [(name, "live") for name in LIVE]
-OVER_HTTP = [pair for pair in CALLS if pair[0] != "wyoming"]
+OVER_HTTP = [pair for pair in CALLS if pair[0] not in ("wyoming", *GRPC)]
+#: A normal close is how these end, so only one that comes before the audio's end is a fault.
+ENDS_BY_CLOSING = ["sherpa-onnx/python", "deepgram-flux", *GRPC]
 
 
-@pytest.mark.parametrize(("name", "mode"), CALLS)
-@pytest.mark.parametrize("fault", [500, "drop", "close", *GARBAGE])
-def test_a_fault_fails_its_call_alone(name, mode, fault):
-    with connected(name, server_for(name, faults=[fault])) as (adapter, _):
-        # Paced, so that an early close comes before the client has ended the stream.
-        with pytest.raises(ServiceError):
-            call(adapter, mode, paced=(name, fault) == ("sherpa-onnx/python", "close"))
-        assert call(adapter, mode, "golf").text == "golf"
+@pytest.mark.parametrize(
+    ("name", "mode"), [c for c in CALLS if c != ("sherpa-onnx/python", "file")]
+)
+def test_a_fault_fails_its_call_alone(name, mode):
+    with connected(name) as (adapter, server):
+        for fault in [400, "drop", "close", *GARBAGE]:
+            if name in GRPC and fault == "empty":
+                continue  # That is a well-formed message with no results.
+            server.faults = [fault]
+            early = mode == "live" and name in ENDS_BY_CLOSING and fault == "close"
+            with pytest.raises(ServiceError):
+                call(adapter, mode, "alpha bravo charlie" + " delta" * 3 * (not early), paced=early)
+            assert call(adapter, mode, "golf").text == "golf"
 
 
 @pytest.mark.parametrize(("name", "mode"), CALLS)
@@ -47,14 +55,59 @@ def test_a_server_that_stops_reading_does_not_block_the_sender(name):
 
 
 @pytest.mark.parametrize(("name", "mode"), OVER_HTTP)
-@pytest.mark.parametrize("status", [429, 503])
-def test_a_rate_limit_is_handed_to_the_harness(name, mode, status):
-    server = server_for(name, faults=[status])
-    server.fault_headers = {"Retry-After": "7"}
-    with connected(name, server) as (adapter, _), pytest.raises(Retry) as raised:
+def test_what_the_sdks_retry_is_handed_to_the_harness(name, mode):
+    with connected(name) as (adapter, server):
+        server.fault_headers = {"Retry-After": "7"}
+        for status in 429, 503, 408, 409, 500, 502, 504:
+            server.faults = [status]
+            with pytest.raises(Retry) as raised:
+                call(adapter, mode, "alpha")
+            assert raised.value.after_s == 7
+            assert isinstance(raised.value, Unavailable) == (status not in (429, 503))
+
+
+@pytest.mark.parametrize(("name", "mode"), [pair for pair in CALLS if pair[0] in GRPC])
+def test_grpc_statuses_are_retried_as_their_http_kin_are(name, mode):
+    with connected(name, server_for(name, faults=[429, 500])) as (adapter, _):
+        for kind in Retry, Unavailable:
+            with pytest.raises(Retry) as raised:
+                call(adapter, mode)
+            assert raised.type is kind
+
+
+@pytest.mark.parametrize("name", ["elevenlabs", "speechmatics", "soniox", "aws", "azure"])
+def test_a_limit_inside_a_stream_is_a_retry(name):
+    with connected(name) as (adapter, server), pytest.raises(Retry) as raised:
+        server.full = True
+        call(adapter, "live")
+    assert raised.type is Retry
+
+
+def test_aws_calls_a_rate_limit_a_bad_request():
+    with connected("aws-file", server_for("aws-file", faults=[400])) as (adapter, server):
+        server.fault_body = '{"__type": "ThrottlingException"}'
+        with pytest.raises(Retry):
+            call(adapter, "file")
+
+
+@pytest.mark.parametrize("name", ["openai", "deepgram", "elevenlabs", "azure"])
+@pytest.mark.parametrize("error", ["out of memory", {"message": "out of memory"}])
+def test_an_error_with_status_200_is_no_transcript(name, error):
+    with connected(name) as (adapter, server), pytest.raises(ServiceError, match="out of memory"):
+        upload = server.upload
+        server.upload = lambda request: upload(request) | {"error": error}
+        call(adapter, "file", "_")
+
+
+@pytest.mark.parametrize(
+    ("name", "mode"), [(n, m) for n, m in CALLS if "api_key_env" in SERVICES[n][2]]
+)
+def test_a_wrong_key_fails_and_is_not_shown(name, mode, monkeypatch):
+    monkeypatch.setenv(KEY_VARIABLE, "wrong-key-9876")
+    with connected(name) as (adapter, _), pytest.raises(ServiceError) as raised:
         call(adapter, mode)
-    assert raised.value.after_s == 7
-    assert len(server.requests) == 1
+    assert re.search("401|403|UNAUTHENTICATED", str(raised.value))
+    assert not re.search("9876|a.{1,3}token", "".join(traceback.format_exception(raised.value)))
 
 
 def test_exhausted_credit_is_not_retried():
@@ -71,7 +124,7 @@ def test_assemblyais_session_limit_is_a_retry():
 
 
 @pytest.mark.parametrize(
-    ("name", "mode"), [("openai", "file"), ("vosk", "live"), ("wyoming", "live")]
+    ("name", "mode"), [("openai", "file"), ("vosk", "live"), ("wyoming", "live"), ("riva", "file")]
 )
 def test_a_server_that_is_down_is_named(name, mode):
     adapter_class, server_class, options = SERVICES[name]
@@ -79,6 +132,7 @@ def test_a_server_that_is_down_is_named(name, mode):
         unused.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{unused.getsockname()[1]}"
         adapter = adapter_class({**options, "base_url": f"{server_class.scheme}://{address}"})
+        adapter.load()
         with pytest.raises(ServiceError, match=f"connection to {address} failed"):
             call(adapter, mode)
 

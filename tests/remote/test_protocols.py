@@ -10,22 +10,28 @@ from websockets.sync.server import serve
 from asrbench.adapters.base import Decoding
 from asrbench.adapters.remote import assemblyai, openai_realtime
 from asrbench.adapters.remote.answers import ServiceError
-from asrbench.adapters.remote.wyoming import EventLink
+from asrbench.adapters.remote.wyoming_events import EventLink
 from asrbench.transcript import Word
 from tests.remote.servers.tones import speak
-from tests.remote.services import FILE, LIVE, call, connected, server_for, stream, transcribe
+from tests.remote.services import CALLS, FILE, LIVE, call, connected, server_for, stream, transcribe
 
 SENTENCE = "alpha bravo charlie delta _ _ echo"
+UNPOSITIONED = ["openai-realtime", "wyoming", "sherpa-onnx/python", "elevenlabs", "vllm-realtime"]
 VAD = {
     "model": "gpt-transcribe",
     "turn_detection": {"type": "server_vad", "silence_duration_ms": 400},
 }
+PAUSES = {"openai-realtime": VAD, "deepgram-flux": {"eot_timeout_ms": 400}}
+PAUSES |= {name: {"endpointing_ms": 500} for name in ("elevenlabs", "soniox", "riva")}
 
 
 @pytest.mark.parametrize("name", FILE)
 def test_a_file_is_transcribed(name):
     with connected(name) as (adapter, server):
-        assert transcribe(adapter, SENTENCE).text == "alpha bravo charlie delta echo"
+        result = transcribe(adapter, SENTENCE)
+        assert result.text == "alpha bravo charlie delta echo"
+        if adapter.word_times:
+            assert result.words[-2:] == [Word("delta", 0.6, 0.8), Word("echo", 1.2, 1.4)]
         clips = [speak("golf"), speak("hotel alpha")]
         assert [r.text for r in adapter.transcribe(clips, Decoding())] == ["golf", "hotel alpha"]
     assert not server.violations
@@ -38,6 +44,8 @@ def test_a_stream_shows_the_whole_text_so_far(name):
     words = ["alpha", "bravo", "charlie", "delta", "echo"]
     assert result.text == " ".join(words)
     shown = list(dict.fromkeys(e.text for e in emitted))
+    positions = [e.heard_s for e in emitted if e.heard_s is not None]
+    assert positions == sorted(positions)
     assert shown == [" ".join(words[:count]) for count in range(1, 6)]
     if adapter.word_times:
         assert result.words[-2:] == [Word("delta", 0.6, 0.8), Word("echo", 1.2, 1.4)]
@@ -46,21 +54,21 @@ def test_a_stream_shows_the_whole_text_so_far(name):
 
 @pytest.mark.parametrize("name", LIVE)
 def test_a_late_answer_names_the_audio_that_it_covers(name):
-    with connected(name, server_for(name, delay_s=0.3)) as (adapter, _):
+    with connected(name, server_for(name, delay_s=0.1)) as (adapter, _):
         _, emitted = stream(adapter, "alpha bravo")
     first = {e.text: e.heard_s for e in reversed(emitted)}
-    if name in ("openai-realtime", "wyoming", "sherpa-onnx/python"):
+    if name in UNPOSITIONED:
         assert first == {"alpha": None, "alpha bravo": None}
     else:
         assert first == pytest.approx({"alpha": 0.2, "alpha bravo": 0.4})
-    assert emitted[0].at >= 0.3
+    assert emitted[0].at >= 0.1
 
 
-@pytest.mark.parametrize("name", LIVE)
+@pytest.mark.parametrize("name", [name for name in LIVE if name != "vllm-realtime"])
 def test_a_pause_is_an_endpoint_and_the_closing_flush_is_not(name):
     server = server_for(name)
     server.pause_s = 0.4
-    with connected(name, server, **(VAD if name == "openai-realtime" else {})) as (adapter, _):
+    with connected(name, server, **PAUSES.get(name, {})) as (adapter, _):
         result, emitted = stream(adapter, "alpha _ _ _", paced=True)
         assert [e.text for e in emitted if e.final] == [result.text] == ["alpha"]
         _, emitted = stream(adapter, "alpha")
@@ -68,9 +76,7 @@ def test_a_pause_is_an_endpoint_and_the_closing_flush_is_not(name):
         assert not any(e.final for e in emitted)
 
 
-@pytest.mark.parametrize(
-    ("name", "mode"), [(name, "file") for name in FILE] + [(name, "live") for name in LIVE]
-)
+@pytest.mark.parametrize(("name", "mode"), CALLS)
 def test_a_well_formed_empty_transcript_is_a_result(name, mode):
     with connected(name) as (adapter, _):
         assert call(adapter, mode, "_").text == ""
@@ -97,7 +103,7 @@ def test_openai_sends_word_times_language_and_extra_fields():
     with connected("openai", params={"keywords": ["a", "b"]}, **options) as (adapter, server):
         result = transcribe(adapter, "alpha _ bravo", language="pt-BR")
     assert result.words == [Word("alpha", 0.0, 0.2), Word("bravo", 0.4, 0.6)]
-    assert server.requests[0].form == {
+    assert {name: value for name, value in server.requests[0].form.items() if value} == {
         "model": ["whisper-large-v3"],
         "response_format": ["verbose_json"],
         "timestamp_granularities[]": ["word"],

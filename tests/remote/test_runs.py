@@ -15,7 +15,7 @@ SUITES = Path(__file__).parents[2] / "suites"
 
 def test_limits_are_retried_and_outages_are_never_scored(tmp_path):
     texts = ["alpha", "bravo", "charlie", "delta", "echo", "golf", "_"]
-    with server_for("openai", faults=[429, None, 500, "empty", "drop", "hang"]) as server:
+    with server_for("openai", faults=[429, None, 400, "empty", "drop", "hang"]) as server:
         server.fault_headers = {"Retry-After": "0.5"}
         server.fault_body = f"overloaded, {KEY}"
         url = server.url.replace("//", "//me:url-password@") + "?api_key=query-secret"

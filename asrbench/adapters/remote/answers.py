@@ -2,8 +2,9 @@
 
 import json
 import math
+import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any, Protocol
@@ -18,10 +19,19 @@ _HINTS = {
     404: "check base_url and model",
     413: "the clip is over the server's size limit",
 }
+_ERROR_FIELDS = ("error", "error_code", "error_message", "err_code")
+_BUSY_TEXT = re.compile(r'rate_limit_exceeded|too many concurrent|"error_code": ?3009', re.I)
+_FAULT_TEXT = re.compile(r'server_error|"error_code": ?3005', re.I)
 
 
 class ServiceError(AsrbenchError):
     """A call got no usable answer. It is counted as a failure, and never scored."""
+
+
+class Unavailable(Retry):
+    """A server's own fault, which another try may not meet. It is not a rate limit."""
+
+    limited = False
 
 
 class Headers(Protocol):
@@ -43,10 +53,30 @@ def refusal(status: int, headers: Headers, body: bytes) -> AsrbenchError:
             f"to the configured host; it points to {excerpt(headers.get('Location') or '')}"
         )
     message = f"HTTP {status}: {excerpt(body or headers.get('dg-error') or '')}"
+    kind = error_kind(status)
     # Exhausted credit is a 429 too, but no wait cures it.
-    if status in (429, 503) and b"insufficient_quota" not in body:
-        return Retry(message, retry_after_s(headers))
+    hopeless = b"insufficient_quota" in body or headers.get("x-should-retry") == "false"
+    if issubclass(kind, Retry) and not hopeless:
+        return kind(message, retry_after_s(headers))
     return ServiceError(f"{message} ({_HINTS[status]})" if status in _HINTS else message)
+
+
+def error_kind(status: int) -> type[AsrbenchError]:
+    """Retry the statuses that the vendors' SDKs do."""
+    if status in (429, 503):
+        return Retry
+    return Unavailable if status in (408, 409) or 500 <= status < 600 else ServiceError
+
+
+def server_error(said: object, status: int = 400) -> AsrbenchError:
+    """Return the error that a server put in words. `status` is HTTP's name for its kind."""
+    text = excerpt(said)
+    status = 429 if is_busy(text) else 500 if _FAULT_TEXT.search(text) else status
+    return error_kind(status)(f"the server reported an error: {text}")
+
+
+def is_busy(text: str) -> bool:
+    return _BUSY_TEXT.search(text) is not None
 
 
 def retry_after_s(headers: Headers) -> float | None:
@@ -72,10 +102,20 @@ def reading(body: object) -> Iterator[None]:
         raise ServiceError(f"malformed answer: {excerpt(body)}") from None
 
 
-def parse(body: str | bytes) -> dict[str, Any]:
+def json_object(body: str | bytes) -> dict[str, Any]:
     message = json.loads(body)
     if not isinstance(message, dict):
         raise TypeError("not a JSON object")
+    return message
+
+
+def parse(body: str | bytes) -> dict[str, Any]:
+    """Read an answer. One that names an error is no transcript, whatever its HTTP status."""
+    message = json_object(body)
+    if error := {name: message[name] for name in _ERROR_FIELDS if message.get(name)}:
+        code = error.get("error_code")
+        named = {name: message[name] for name in ("code", "err_msg") if name in message}
+        raise server_error(json.dumps(error | named), code if isinstance(code, int) else 400)
     return message
 
 
@@ -87,7 +127,21 @@ def text_of(value: object) -> str:
 
 
 def timed_words(items: Iterable[Any], key: str = "word", per_second: int = 1) -> list[Word]:
+    """Read words that have a `start` and an `end`. Some services leave those out of a few."""
     return [
         Word(text_of(item[key]), item["start"] / per_second, item["end"] / per_second)
         for item in items
+        if item.get("start") is not None and item.get("end") is not None
     ]
+
+
+def whole_words(pieces: Sequence[Word]) -> list[Word]:
+    """Join sub-word tokens, of which one that starts with a space starts a word."""
+    spaced = any(piece.word.startswith(" ") for piece in pieces)
+    words: list[Word] = []
+    for text, start, end in pieces:
+        if spaced and words and not text.startswith(" "):
+            words[-1] = Word(words[-1].word + text, words[-1].start, end)
+        else:
+            words.append(Word(text, start, end))
+    return [word._replace(word=word.word.strip()) for word in words if word.word.strip()]

@@ -5,30 +5,36 @@ import math
 import time
 from typing import Any
 
-from pydantic import Field, NonNegativeInt
+from pydantic import NonNegativeInt
 
 from asrbench.adapters.base import Audio, Decoding
 from asrbench.adapters.pcm import pcm16
-from asrbench.adapters.remote.answers import parse, text_of, timed_words
-from asrbench.adapters.remote.base import RemoteOptions
+from asrbench.adapters.remote.answers import parse, server_error, text_of, timed_words
+from asrbench.adapters.remote.base import Keywords, RemoteOptions
+from asrbench.adapters.remote.languages import require_language
 from asrbench.adapters.remote.live import LIVE_NOTE, Live
 from asrbench.adapters.remote.session import Link, Session, Update
-from asrbench.adapters.remote.websocket import WebSocket, expect, server_error
+from asrbench.adapters.remote.websocket import WebSocket, expect
+from asrbench.data.languages import primary_language
 from asrbench.transcript import Transcript
 
 _BYTES_PER_S = 2 * 16_000
 _SHORTEST_FRAME = _BYTES_PER_S // 20
 _LONGEST_FRAME = _BYTES_PER_S
+_ENGLISH, _MULTILINGUAL = "universal-streaming-english", "universal-streaming-multilingual"
+_LANGUAGES = {_ENGLISH: "en", _MULTILINGUAL: "en de es fr it pt"}
 
 
 class AssemblyAI(Live):
     """Live streams to AssemblyAI."""
 
     class Options(RemoteOptions):
-        model: str = "universal-streaming-english"
+        #: Left out, it is the English or the multilingual model, by the clip's language.
+        model: str | None = None
         min_turn_silence_ms: NonNegativeInt = 400
         max_turn_silence_ms: NonNegativeInt = 1280
-        params: dict[str, Any] = Field(default_factory=dict)
+        keywords: Keywords = []
+        params: dict[str, Any] = {}
 
     default_url = "wss://streaming.assemblyai.com/v3"
     default_key_env = "ASSEMBLYAI_API_KEY"
@@ -42,22 +48,32 @@ class AssemblyAI(Live):
 
     def connect(self, decoding: Decoding) -> Link:
         settings = self.settings
-        query = {
-            "speech_model": settings.model,
+        model = self._model(decoding)
+        if model in _LANGUAGES:
+            require_language(model, _LANGUAGES[model], decoding.language, "universal-3-5-pro")
+        fields = {
+            "speech_model": model,
+            "language_codes": None if model == _ENGLISH else [primary_language(decoding.language)],
             "sample_rate": self.sample_rate,
             "encoding": "pcm_s16le",
             "min_turn_silence": settings.min_turn_silence_ms,
             "max_turn_silence": settings.max_turn_silence_ms,
-            **{k: json.dumps(v) if isinstance(v, list) else v for k, v in settings.params.items()},
+            "keyterms_prompt": settings.keywords or None,
+            **settings.params,
         }
+        query = {k: json.dumps(v) if isinstance(v, list | dict) else v for k, v in fields.items()}
         return WebSocket(self, self.endpoint.target("/v3", "/ws", query))
+
+    def _model(self, decoding: Decoding) -> str:
+        by_language = _ENGLISH if primary_language(decoding.language) == "en" else _MULTILINGUAL
+        return self.settings.params.get("speech_model") or self.settings.model or by_language
 
     def begin(self, link: Link, decoding: Decoding) -> Session:
         expect(link, "Begin", self.settings.timeout_s)
         return _Session(link)
 
     def describe(self, decoding: Decoding) -> dict[str, Any]:
-        described = super().describe(decoding)
+        described = super().describe(decoding) | {"model": self._model(decoding)}
         if decoding.chunk_ms and decoding.chunk_ms < 50:
             described["effective_chunk_ms"] = math.ceil(50 / decoding.chunk_ms) * decoding.chunk_ms
         return described
@@ -95,10 +111,10 @@ class _Session(Session):
 
     def read(self, message: bytes) -> Update | None:
         answer = parse(message)
-        if answer.get("error") or answer["type"] == "Error":
+        if answer["type"] == "Error":
             raise server_error(message)
         if answer["type"] == "Termination":
-            self.done = self.ending
+            self.finish()
         return self._turn(answer) if answer["type"] == "Turn" else None
 
     def _turn(self, answer: dict[str, Any]) -> Update | None:

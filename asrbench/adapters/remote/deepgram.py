@@ -2,20 +2,27 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, NonNegativeInt
+from pydantic import NonNegativeInt, field_validator
 
 from asrbench.adapters.base import Audio, Decoding
 from asrbench.adapters.pcm import audio_file
-from asrbench.adapters.remote.answers import parse, text_of, timed_words
-from asrbench.adapters.remote.base import RemoteOptions
-from asrbench.adapters.remote.live import LIVE_NOTE, Live
+from asrbench.adapters.remote.answers import parse, server_error, text_of, timed_words
+from asrbench.adapters.remote.base import Keywords, RemoteOptions
+from asrbench.adapters.remote.live import UploadAndLive
 from asrbench.adapters.remote.session import Link, Session, Update
-from asrbench.adapters.remote.upload import UPLOAD_NOTE, Request, Upload
-from asrbench.adapters.remote.websocket import WebSocket, server_error
+from asrbench.adapters.remote.upload import Request
+from asrbench.adapters.remote.websocket import WebSocket
+from asrbench.data.languages import language_tag, primary_language
 from asrbench.transcript import Transcript
 
+# It refuses a region that it does not list, such as fr-FR.
+_REGIONAL = """
+de-CH en-AU en-GB en-IN en-NZ en-US es-419 fr-CA nl-BE pt-BR pt-PT zh-CN zh-HK zh-Hans zh-Hant zh-TW
+"""
+_OWN_NAMES = {"yue": "zh-HK", "nb": "no", "fil": "tl"}
 
-class Deepgram(Upload, Live):
+
+class Deepgram(UploadAndLive):
     """Files and live streams to Deepgram."""
 
     class Options(RemoteOptions):
@@ -23,16 +30,20 @@ class Deepgram(Upload, Live):
         #: The silence that ends an utterance, or false for no endpoints.
         endpointing_ms: Literal[False] | NonNegativeInt = 10
         upload_format: Literal["wav", "flac"] = "wav"
-        params: dict[str, Any] = Field(default_factory=dict)
+        keywords: Keywords = []
+        params: dict[str, Any] = {}
+
+        @field_validator("model")
+        @classmethod
+        def _not_flux(cls, model: str) -> str:
+            if model.startswith("flux"):
+                raise ValueError("Flux has a protocol of its own: use the adapter deepgram-flux")
+            return model
 
     default_url = "https://api.deepgram.com/v1"
     default_key_env = "DEEPGRAM_API_KEY"
     key_prefix = "Token "
     word_times = True
-    notes = (UPLOAD_NOTE, LIVE_NOTE)
-
-    def prepare(self, decoding: Decoding) -> None:
-        (Upload if decoding.chunk_ms is None else Live).prepare(self, decoding)
 
     def request(self, clip: Audio, decoding: Decoding) -> Request:
         kind = self.settings.upload_format
@@ -56,8 +67,15 @@ class Deepgram(Upload, Live):
         return _Session(link)
 
     def _target(self, decoding: Decoding, **live: Any) -> str:
-        query = {"model": self.settings.model, "language": decoding.language, **live}
-        return self.endpoint.target("/v1", "/listen", query | self.settings.params)
+        settings = self.settings
+        boost = "keyterm" if settings.model.startswith("nova-3") else "keywords"
+        query = {"model": settings.model, "language": _language(decoding), boost: settings.keywords}
+        return self.endpoint.target("/v1", "/listen", query | live | settings.params)
+
+
+def _language(decoding: Decoding) -> str:
+    tag, primary = language_tag(decoding.language), primary_language(decoding.language)
+    return tag if tag in _REGIONAL.split() else _OWN_NAMES.get(primary, primary)
 
 
 def _best(channel: dict[str, Any]) -> Transcript:
@@ -66,8 +84,6 @@ def _best(channel: dict[str, Any]) -> Transcript:
 
 
 class _Session(Session):
-    _finals = 0
-
     def send_end(self) -> None:
         self.link.send('{"type":"CloseStream"}')
 
@@ -75,9 +91,7 @@ class _Session(Session):
         answer = parse(message)
         match answer["type"]:
             case "Results":
-                # An interim result stands in for the next final one.
-                self.segments[self._finals] = _best(answer["channel"])
-                self._finals += bool(answer.get("is_final"))
+                self.revise(_best(answer["channel"]), bool(answer.get("is_final")))
                 heard_s = float(answer["start"]) + float(answer["duration"])
                 return Update(heard_s, bool(answer.get("speech_final")))
             case "Metadata":

@@ -8,7 +8,8 @@ from threading import Thread
 from asrbench.adapters.base import Audio, Decoding, Emit
 from asrbench.adapters.remote.answers import reading
 from asrbench.adapters.remote.base import Remote
-from asrbench.adapters.remote.session import Closed, Link, Session
+from asrbench.adapters.remote.session import Closed, Link, Session, pieces
+from asrbench.adapters.remote.upload import UPLOAD_NOTE, Upload
 from asrbench.errors import AsrbenchError, Retry
 from asrbench.transcript import Transcript
 
@@ -67,6 +68,15 @@ class Live(Remote):
             session.link.close()
 
 
+class UploadAndLive(Upload, Live):
+    """A service with one protocol for files and another for streams."""
+
+    notes: Sequence[str] = (UPLOAD_NOTE, LIVE_NOTE)
+
+    def prepare(self, decoding: Decoding) -> None:
+        (Upload if decoding.chunk_ms is None else Live).prepare(self, decoding)
+
+
 class LiveServer(Live):
     """A live protocol without a speed limit, so that it can take a whole clip as well."""
 
@@ -77,10 +87,9 @@ class LiveServer(Live):
     )
 
     def transcribe(self, audio: Sequence[Audio], decoding: Decoding) -> Iterable[Transcript]:
-        step = self.sample_rate // 2
         return [
             self.stream(
-                (clip[start : start + step] for start in range(0, len(clip), step)),
+                pieces(clip, self.sample_rate // 2),
                 lambda text, *, heard_s=None, final=False: None,
                 decoding,
             )
@@ -94,6 +103,7 @@ class _Exchange:
         self.emit = emit
         self.timeout_s = timeout_s
         self.progress_at = time.monotonic()
+        self.heard_s = 0.0
         self.error: Exception | None = None
 
     def run(self, chunks: Iterator[Audio]) -> None:
@@ -108,19 +118,21 @@ class _Exchange:
             receiver.join()
         if self.error:
             raise self.error
+        self.session.check_complete()
 
     def _send(self, chunks: Iterator[Audio]) -> None:
         session = self.session
         # If the connection breaks, the receiver learns why, or that the answer was complete.
-        with suppress(Closed, Retry):
-            for chunk in chunks:
-                if self.error:
-                    return
-                if len(chunk) and not session.done:
-                    session.send_audio(chunk)
-                self.progress_at = time.monotonic()
-            if not session.done:
-                session.ending = True
+        for chunk in chunks:
+            if self.error:
+                return
+            if len(chunk):
+                with suppress(Closed, Retry):
+                    session.take(chunk)
+            self.progress_at = time.monotonic()
+        if not session.done:
+            session.ending = True
+            with suppress(Closed, Retry):
                 session.send_end()
 
     def _receive(self) -> None:
@@ -137,8 +149,9 @@ class _Exchange:
         if patience_s <= 0:
             raise TimeoutError
         try:
-            message = session.link.receive(patience_s)
+            message = session.link.receive(session.quiet_s or patience_s)
         except TimeoutError:
+            session.done = session.quiet_s is not None
             return
         except Closed as error:
             session.closed(error)
@@ -149,4 +162,8 @@ class _Exchange:
             self.progress_at = time.monotonic()
             # A flush that closing the stream forced is not an endpoint: no live call gets one.
             final = update.endpoint and not session.ending
-            self.emit(session.text(), heard_s=update.heard_s, final=final)
+            heard_s = update.heard_s
+            if heard_s is not None:
+                # A final result often names older audio than the partial text that it revises.
+                heard_s = self.heard_s = max(self.heard_s, heard_s)
+            self.emit(session.text(), heard_s=heard_s, final=final)

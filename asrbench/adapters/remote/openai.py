@@ -2,24 +2,20 @@
 
 from typing import Any, Literal
 
-import httpx
-from pydantic import Field
-
 from asrbench.adapters.base import Audio, Decoding
-from asrbench.adapters.pcm import audio_file
-from asrbench.adapters.remote.answers import text_of, timed_words
-from asrbench.adapters.remote.base import RemoteOptions
-from asrbench.adapters.remote.endpoint import form_fields
+from asrbench.adapters.remote.answers import text_of, timed_words, whole_words
+from asrbench.adapters.remote.base import Keywords, RemoteOptions
 from asrbench.adapters.remote.upload import Request, Upload
 from asrbench.data.languages import primary_language
-from asrbench.transcript import Transcript
+from asrbench.transcript import Transcript, Word
 
 
-def language_hint(model: str, language: str) -> dict[str, Any]:
-    """OpenAI's newer models take a list of ISO 639-1 codes, and every other model takes one."""
+def hints(model: str, language: str, keywords: list[str]) -> dict[str, Any]:
+    """OpenAI's newer models take lists. Every other takes one ISO 639-1 code, and a prompt."""
     code = primary_language(language)
-    takes_list = model.startswith(("gpt-transcribe", "gpt-live-transcribe"))
-    return {"languages": [code]} if takes_list else {"language": code}
+    if model.startswith(("gpt-transcribe", "gpt-live-transcribe")):
+        return {"languages": [code], "keywords": keywords or None}
+    return {"language": code, "prompt": ", ".join(keywords) or None}
 
 
 class OpenAI(Upload):
@@ -30,10 +26,12 @@ class OpenAI(Upload):
         model: str
         word_times: bool = False
         upload_format: Literal["wav", "flac"] = "wav"
-        params: dict[str, Any] = Field(default_factory=dict)
+        keywords: Keywords = []
+        params: dict[str, Any] = {}
 
     default_url = "https://api.openai.com/v1"
     default_key_env = "OPENAI_API_KEY"
+    tested = "transformers serve, and a loopback server with its SDK"
 
     def load(self) -> None:
         super().load()
@@ -44,21 +42,30 @@ class OpenAI(Upload):
             "model": self.settings.model,
             "response_format": "verbose_json" if self.word_times else "json",
             "timestamp_granularities": ["word"] if self.word_times else None,
-            **language_hint(self.settings.model, decoding.language),
+            **hints(self.settings.model, decoding.language, self.settings.keywords),
             **self.settings.params,
         }
-        form: dict[str, list[str]] = {}
-        for name, value in fields.items():
-            key = f"{name.removesuffix('[]')}[]" if isinstance(value, list) else name
-            form[key] = [text for _, text in form_fields({name: value})]
-        kind = self.settings.upload_format
-        file = (f"clip.{kind}", audio_file(clip, self.sample_rate, kind), f"audio/{kind}")
-        multipart = httpx.Request("POST", "/", data=form, files={"file": file})
+        form = {
+            f"{name.removesuffix('[]')}[]" if isinstance(value, list) else name: value
+            for name, value in fields.items()
+        }
         target = self.endpoint.target("/v1", "/audio/transcriptions", {})
-        return Request(target, multipart.headers["Content-Type"], multipart.read())
+        return self.form(target, form, "file", clip, self.settings.upload_format)
 
     def transcript(self, answer: dict[str, Any]) -> Transcript:
-        text = text_of(answer["text"])
-        if not self.word_times or answer.get("words") is None:
-            return Transcript(text)
-        return Transcript(text, timed_words(answer["words"]))
+        return Transcript(_unwrapped(answer["text"]), _words(answer) if self.word_times else None)
+
+
+def _unwrapped(text: str) -> str:
+    """whisper.cpp breaks lines between tokens, even inside a word, and keeps their own spaces."""
+    keeps_spaces = text.startswith(" ") or "\n " in text
+    return text_of(text.replace("\n", "") if keeps_spaces else text)
+
+
+def _words(answer: dict[str, Any]) -> list[Word] | None:
+    if answer.get("words") is not None:
+        return timed_words(answer["words"])
+    # whisper.cpp has sub-word tokens, inside its segments.
+    tokens = [token for part in answer.get("segments") or () for token in part.get("words") or ()]
+    timed = [Word(t["word"], t["start"], t["end"]) for t in tokens if "end" in t]
+    return whole_words(timed) or None

@@ -1,21 +1,18 @@
 """OpenAI's Realtime API, in a transcription session."""
 
-import base64
 import json
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from pydantic import Field
 
 from asrbench.adapters.base import Audio, Decoding
-from asrbench.adapters.pcm import pcm16
-from asrbench.adapters.remote.answers import parse, text_of
-from asrbench.adapters.remote.base import RemoteOptions
+from asrbench.adapters.remote.answers import json_object, server_error, text_of
+from asrbench.adapters.remote.base import Keywords, RemoteOptions
 from asrbench.adapters.remote.live import LIVE_NOTE, WORD_DELAY_NOTE, Live
-from asrbench.adapters.remote.openai import language_hint
-from asrbench.adapters.remote.session import Link, Session, Update
-from asrbench.adapters.remote.websocket import WebSocket, expect, server_error
+from asrbench.adapters.remote.openai import hints
+from asrbench.adapters.remote.session import Link, Session, Update, base64_pcm
+from asrbench.adapters.remote.websocket import WebSocket, expect
 from asrbench.transcript import Transcript
 
 _RATE = 24_000
@@ -30,7 +27,8 @@ class OpenAIRealtime(Live):
         model: str = "gpt-live-transcribe"
         #: Such as {type: server_vad, silence_duration_ms: 500}, for the models that take it.
         turn_detection: dict[str, Any] | None = None
-        params: dict[str, Any] = Field(default_factory=dict)
+        keywords: Keywords = []
+        params: dict[str, Any] = {}
 
     default_url = "wss://api.openai.com/v1"
     default_key_env = "OPENAI_API_KEY"
@@ -45,7 +43,7 @@ class OpenAIRealtime(Live):
         settings = self.settings
         transcription = {
             "model": settings.model,
-            **language_hint(settings.model, decoding.language),
+            **hints(settings.model, decoding.language, settings.keywords),
             **settings.params,
         }
         audio = {
@@ -63,23 +61,24 @@ class OpenAIRealtime(Live):
         return {"turn_detection": "none", **super().describe(decoding)}
 
 
+def append_event(chunk: Audio) -> str:
+    return f'{{"type":"input_audio_buffer.append","audio":"{base64_pcm(chunk)}"}}'
+
+
 class _Session(Session):
     def __init__(self, link: Link, detects_turns: bool) -> None:
         super().__init__(link)
         self._detects_turns = detects_turns
-        self._samples = 0
         self._order: list[str] = []
         self._finished: set[str] = set()
         self._all_committed = False
 
     def send_audio(self, chunk: Audio) -> None:
-        self._samples += len(chunk)
-        audio = base64.b64encode(pcm16(chunk)).decode()
-        self.link.send(f'{{"type":"input_audio_buffer.append","audio":"{audio}"}}')
+        self.link.send(append_event(chunk))
 
     def send_end(self) -> None:
-        if self._samples < _SHORTEST_COMMIT:
-            self.send_audio(np.zeros(_SHORTEST_COMMIT - self._samples, np.float32))
+        if self.samples < _SHORTEST_COMMIT:
+            self.send_audio(np.zeros(_SHORTEST_COMMIT - self.samples, np.float32))
         self.link.send('{"type":"input_audio_buffer.commit"}')
         if self._detects_turns:
             # The server's own commits look like the answer to ours. Events are answered in
@@ -87,7 +86,7 @@ class _Session(Session):
             self.link.send('{"type":"input_audio_buffer.clear"}')
 
     def read(self, message: bytes) -> Update | None:
-        event = parse(message)
+        event = json_object(message)
         update = None
         match event["type"].removeprefix(_RESULT):
             case "input_audio_buffer.committed":

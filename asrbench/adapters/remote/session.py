@@ -1,6 +1,7 @@
 """One utterance of a live protocol: what to send, and what the answers add up to."""
 
-from collections.abc import Hashable, Sequence
+import base64
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from asrbench.adapters.base import Audio
@@ -31,6 +32,15 @@ class Link(Protocol):
     def close(self) -> None: ...
 
 
+def base64_pcm(chunk: Audio) -> str:
+    return base64.b64encode(pcm16(chunk)).decode()
+
+
+def pieces(audio: Audio, size: int) -> Iterator[Audio]:
+    """Split audio for a protocol that limits the samples in a message."""
+    return (audio[start : start + size] for start in range(0, len(audio), size))
+
+
 class Update(NamedTuple):
     """An answer that changed or confirmed the text."""
 
@@ -47,8 +57,19 @@ class Session:
         self.ending = False
         #: The server has said all that it will.
         self.done = False
+        #: Set by a session that cannot tell: it is done if nothing more comes in this long.
+        self.quiet_s: float | None = None
         #: The latest version of each segment, in spoken order.
         self.segments: dict[Hashable, Transcript] = {}
+        #: The samples of the clip that it has taken so far.
+        self.samples = 0
+        self._finals = 0
+
+    def take(self, chunk: Audio) -> None:
+        """Take in one chunk of the clip, even one that comes after the server's last word."""
+        self.samples += len(chunk)
+        if not self.done:
+            self.send_audio(chunk)
 
     def send_audio(self, chunk: Audio) -> None:
         self.link.send(pcm16(chunk))
@@ -60,9 +81,23 @@ class Session:
         """Take in one message from the server."""
         raise NotImplementedError
 
+    def revise(self, part: Transcript, final: bool) -> None:
+        """Replace the open segment. A final version closes it."""
+        self.segments[self._finals] = part
+        self._finals += final
+
+    def finish(self) -> None:
+        """Take in the server's last word. Before the audio's end, it leaves the text cut short."""
+        if not self.ending:
+            raise ServiceError("the server ended the stream before the audio was over")
+        self.done = True
+
     def closed(self, error: Closed) -> None:
         """Take in a close that came before `done`. Half a transcript is never a result."""
         raise error
+
+    def check_complete(self) -> None:
+        """Raise if the text, now that the clip is over, covers only a part of it."""
 
     def parts(self) -> Sequence[Transcript]:
         return list(self.segments.values())

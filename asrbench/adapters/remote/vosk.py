@@ -16,6 +16,7 @@ class Vosk(LiveServer):
 
     default_url = "ws://127.0.0.1:2700"
     word_times = True
+    tested = "a loopback server that follows its source"
 
     def connect(self, decoding: Decoding) -> Link:
         return WebSocket(self, self.endpoint.target("", "", {}))
@@ -32,29 +33,26 @@ class _Session(Session):
     def __init__(self, link: Link, rate: int) -> None:
         super().__init__(link)
         self._rate = rate
-        self._samples = 0
-        self._finals = 0
         self._unanswered: deque[int] = deque()
 
     def send_audio(self, chunk: Audio) -> None:
-        self._samples += len(chunk)
-        self._unanswered.append(self._samples)
+        self._unanswered.append(self.samples)
         super().send_audio(chunk)
 
     def send_end(self) -> None:
         self.link.send('{"eof" : 1}')  # The server compares the text, spaces and all.
 
     def read(self, message: bytes) -> Update:
-        answer = parse(message)
         is_last = not self._unanswered
+        # The GPU server's last reply is empty when it has no more words.
+        answer = {"text": ""} if is_last and not message else parse(message)
         if is_last and not self.ending:
             raise ValueError("a reply to nothing")
-        heard_s = (self._samples if is_last else self._unanswered.popleft()) / self._rate
+        heard_s = (self.samples if is_last else self._unanswered.popleft()) / self._rate
         if "partial" in answer and not is_last:
-            self.segments[self._finals] = Transcript(text_of(answer["partial"]))
+            self.revise(Transcript(text_of(answer["partial"])), final=False)
             return Update(heard_s)
         text = text_of(answer["text"])
-        self.segments[self._finals] = Transcript(text, timed_words(answer.get("result", ())))
-        self._finals += 1
+        self.revise(Transcript(text, timed_words(answer.get("result", ()))), final=True)
         self.done = is_last
         return Update(heard_s, endpoint=bool(text))

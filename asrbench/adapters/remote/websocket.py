@@ -4,11 +4,12 @@ It drives the library's I/O-free protocol itself. The library's threaded client 
 thread between each answer and its time stamp, and would follow redirects.
 """
 
-import re
 import time
 from collections import deque
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from threading import Lock
+from typing import Any
 
 import httpx
 from websockets.client import ClientProtocol
@@ -17,7 +18,15 @@ from websockets.http11 import Response
 from websockets.protocol import State
 from websockets.uri import parse_uri
 
-from asrbench.adapters.remote.answers import ServiceError, excerpt, parse, reading, refusal
+from asrbench.adapters.remote.answers import (
+    ServiceError,
+    Unavailable,
+    excerpt,
+    is_busy,
+    parse,
+    reading,
+    refusal,
+)
 from asrbench.adapters.remote.base import Remote
 from asrbench.adapters.remote.duplex import DROPPED, Duplex
 from asrbench.adapters.remote.session import Closed, Link
@@ -25,13 +34,18 @@ from asrbench.errors import AsrbenchError, Retry
 
 # The standard's "try again later", and AssemblyAI's "too many sessions".
 _BUSY_CODES = (1013, 3009)
-_BUSY_TEXT = re.compile(r'rate_limit_exceeded|too many concurrent|"error_code": ?3009', re.I)
+# The standard's internal error, restart and bad gateway, and AssemblyAI's server error.
+_FAULT_CODES = (1011, 1012, 1014, 3005)
+#: The code of a close that gave none.
+NO_CODE = CloseCode.NO_STATUS_RCVD
+
+Reader = Callable[[bytes], dict[str, Any]]
 
 
 class WebSocket:
     """Its messages are received as bytes, whether they were sent as text or not."""
 
-    def __init__(self, remote: Remote, target: str) -> None:
+    def __init__(self, remote: Remote, target: str, headers: Mapping[str, str] = {}) -> None:
         endpoint, timeout_s = remote.endpoint, remote.settings.timeout_s
         uri = parse_uri(f"{'wss' if endpoint.secure else 'ws'}://{endpoint.address}{target}")
         self._protocol = ClientProtocol(uri, max_size=2**24)
@@ -40,7 +54,7 @@ class WebSocket:
         self._fragments = b""
         self._duplex = Duplex(remote.connect_socket(), timeout_s)
         try:
-            self._handshake(remote.headers, timeout_s)
+            self._handshake({**remote.headers, **headers}, timeout_s)
         except BaseException:
             self._duplex.close()
             raise
@@ -119,8 +133,10 @@ class WebSocket:
             return Closed(f"malformed WebSocket frame: {excerpt(fault)}" if fault else DROPPED)
         reason = excerpt(close.reason)
         message = f"the server closed the stream early, with code {close.code}: {reason}"
-        if close.code in _BUSY_CODES or _BUSY_TEXT.search(reason):
+        if close.code in _BUSY_CODES or is_busy(reason):
             return Retry(message)
+        if close.code in _FAULT_CODES:
+            return Unavailable(message)
         return Closed(message, close.code)
 
     def abort(self) -> None:
@@ -135,23 +151,14 @@ class WebSocket:
         self._duplex.close()
 
 
-def expect(link: Link, kind: str, timeout_s: float) -> None:
-    """Wait for a JSON message of this `type`, as a greeting does."""
+def expect(
+    link: Link, kind: str, timeout_s: float, field: str = "type", read: Reader = parse
+) -> None:
+    """Wait for a JSON message of this kind, as a greeting does. `read` raises for an error."""
     deadline = time.monotonic() + timeout_s
     while (left_s := deadline - time.monotonic()) > 0:
         raw = link.receive(left_s)
         with reading(raw):
-            message = parse(raw)
-        if message.get("type") == kind:
-            return
-        if message.get("error"):
-            raise server_error(raw)
+            if read(raw).get(field) == kind:
+                return
     raise TimeoutError
-
-
-def server_error(raw: str | bytes) -> AsrbenchError:
-    """Return the error for an error message inside a stream."""
-    text = excerpt(raw)
-    return (Retry if _BUSY_TEXT.search(text) else ServiceError)(
-        f"the server reported an error: {text}"
-    )

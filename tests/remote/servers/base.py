@@ -1,15 +1,18 @@
 """A loopback server that takes uploads and WebSockets on one port, with faults to order."""
 
+import io
 import json
 import queue
 import socket
 import socketserver
 import threading
 import time
+from collections import defaultdict
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qs, urlsplit
 
+from python_multipart import parse_form
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
@@ -35,7 +38,9 @@ def rule(condition, code, reason):
 
 
 class Request:
-    def __init__(self, target, headers, body=b""):
+    def __init__(self, target, headers, body=b"", method="GET"):
+        self.method = method
+        self.target = target
         self.path = urlsplit(target).path
         self.query = parse_qs(urlsplit(target).query)
         self.headers = headers
@@ -43,6 +48,21 @@ class Request:
 
     def param(self, name, default=None):
         return self.query.get(name, [default])[0]
+
+    def file(self, name):
+        """Read a multipart body's fields into `form`, and return the file of this name."""
+        rule(self.headers.get_content_type() == "multipart/form-data", 400, "not multipart")
+        self.form, files = defaultdict(list), {}
+        parse_form(
+            self.headers,
+            io.BytesIO(self.body),
+            lambda field: self.form[field.field_name.decode()].append(field.value.decode()),
+            lambda file: files.update({file.field_name.decode(): file}),
+        )
+        rule(name in files, 400, f"{name} is required")
+        rule(files[name].file_name.endswith((b".wav", b".flac")), 400, "no file extension")
+        files[name].file_object.seek(0)
+        return files[name].file_object.read()
 
 
 class Server(socketserver.ThreadingTCPServer):
@@ -56,8 +76,11 @@ class Server(socketserver.ThreadingTCPServer):
     request_queue_size = 256
     scheme = "http"
     base_path = ""
-    #: The Authorization header that it demands.
+    #: The header that it demands, and its value.
+    key_header = "Authorization"
     authorization = None
+    #: It delays its HTTP answers. A server of jobs delays the jobs instead.
+    holds_answers = True
 
     def __init__(self, delay_s=0.0, faults=(), tls=None):
         super().__init__(("127.0.0.1", 0), None)
@@ -67,11 +90,18 @@ class Server(socketserver.ThreadingTCPServer):
         self.fault_body = '{"error": {"message": "try later"}}'
         self.tls = tls
         self.requests = []
+        #: The settings that clients sent after the handshake.
+        self.settings = []
         self.connections = 0
         self.violations = []
         self.stopping = threading.Event()
         # It accepts nothing by itself: `Server.serve` hands it connections.
-        self._websockets = serve(self._talk, sock=self.socket, process_request=self._handshake)
+        self._websockets = serve(
+            self._talk,
+            sock=self.socket,
+            process_request=self._handshake,
+            select_subprotocol=lambda _, offered: offered[0] if offered else None,
+        )
 
     @property
     def port(self):
@@ -104,7 +134,7 @@ class Server(socketserver.ThreadingTCPServer):
             sock = self.tls.wrap_socket(sock, server_side=True)
             is_live = self.scheme == "ws"
         else:
-            is_live = sock.recv(3, socket.MSG_PEEK) == b"GET"
+            is_live = b"upgrade: websocket" in sock.recv(8192, socket.MSG_PEEK).lower()
         with sock:
             if is_live:
                 self._websockets.handler(sock, address)
@@ -114,7 +144,13 @@ class Server(socketserver.ThreadingTCPServer):
     def screen(self, request, fault):
         self.requests.append(request)
         rule(not isinstance(fault, int), fault, self.fault_body)
-        given = request.headers.get("Authorization")
+        self.check_key(request)
+
+    def fault_for(self, request):
+        return None if request.method == "DELETE" else self.next_fault()
+
+    def check_key(self, request):
+        given = request.headers.get(self.key_header)
         rule(self.authorization in (None, given), 401, f"Incorrect API key provided: {given}")
 
     def _handshake(self, connection, opening):
@@ -172,6 +208,10 @@ class Peer:
         """Send a message that is not a result, without the delay."""
         self._outbox.put((0, message))
 
+    def after_answers(self, message):
+        """Send a message with the delay, that no fault strikes."""
+        self._outbox.put((self.arrived + self._server.delay_s, message))
+
     def answer(self, message):
         self._answers += 1
         if self._answers == 2 and self._fault:
@@ -180,7 +220,7 @@ class Peer:
             if self._fault not in GARBAGE:
                 raise Hangup
             message = GARBAGE[self._fault]
-        self._outbox.put((self.arrived + self._server.delay_s, message))
+        self.after_answers(message)
 
     def flush(self):
         self._outbox.put(None)
@@ -202,13 +242,14 @@ class _Uploads(BaseHTTPRequestHandler):
 
     def do_POST(self):
         server = self.server
-        request = Request(self.path, self.headers, self._body())
-        due = time.perf_counter() + server.delay_s
-        fault = server.next_fault()
+        request = Request(self.path, self.headers, self._body(), self.command)
+        due = time.perf_counter() + server.delay_s * server.holds_answers
+        fault = server.fault_for(request)
         status, headers = 200, {}
         try:
             server.screen(request, fault)
-            body = GARBAGE.get(fault, json.dumps(server.upload(request))).encode()
+            answer = server.upload(request)
+            body = GARBAGE.get(fault, "" if answer is None else json.dumps(answer)).encode()
         except Refuse as refusal:
             status, headers, body = refusal.code, server.fault_headers, str(refusal).encode()
         if fault == "hang":
@@ -224,8 +265,15 @@ class _Uploads(BaseHTTPRequestHandler):
         self.wfile.write(body)
         self.close_connection |= fault == "drop"
 
+    do_GET = do_PUT = do_DELETE = do_POST
+
     def _body(self):
-        return self.rfile.read(int(self.headers["Content-Length"]))
+        if self.headers["Transfer-Encoding"] != "chunked":
+            return self.rfile.read(int(self.headers["Content-Length"] or 0))
+        body = b""
+        while chunk := self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2]:
+            body += chunk
+        return body
 
     def log_message(self, *args):
         pass

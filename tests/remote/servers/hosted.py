@@ -4,10 +4,8 @@ import base64
 import io
 import json
 import time
-from collections import defaultdict
 
 import soundfile
-from python_multipart import parse_form
 
 from tests.remote.servers.base import KEY, Refuse, Server, rule
 from tests.remote.servers.tones import Listener, from_pcm
@@ -28,22 +26,12 @@ class OpenAIServer(Server):
     def upload(self, request):
         rule(request.path == "/v1/audio/transcriptions", 404, "no such route")
         rule(len(request.body) <= 25 * 2**20, 413, "at most 25 MB")
-        rule(request.headers.get_content_type() == "multipart/form-data", 400, "not multipart")
-        form, files = defaultdict(list), {}
-        parse_form(
-            request.headers,
-            io.BytesIO(request.body),
-            lambda field: form[field.field_name.decode()].append(field.value.decode()),
-            lambda file: files.update({file.field_name: file}),
-        )
-        request.form = dict(form)
-        rule(b"file" in files and form["model"], 400, "file and model are required")
-        rule(files[b"file"].file_name.endswith((b".wav", b".flac")), 400, "no file extension")
+        audio, form = request.file("file"), request.form
+        rule(form["model"], 400, "model is required")
         rule(all(len(code) == 2 for code in form["language"]), 400, "language is ISO 639-1")
         rule(not (form["language"] and form["languages[]"]), 400, "language or languages")
         rule("timestamp_granularities" not in form, 400, "a list's name ends in []")
-        files[b"file"].file_object.seek(0)
-        heard = hear_file(files[b"file"].file_object.read())
+        heard = hear_file(audio)
         if not form["timestamp_granularities[]"]:
             return {"text": heard.text}
         rule(form["response_format"] == ["verbose_json"], 400, "word times need verbose_json")
@@ -216,6 +204,7 @@ class RealtimeServer(Server):
                 heard.next_turn()
 
     def _configure(self, peer, session):
+        self.settings.append(session)
         audio = session["audio"]["input"]
         rule(session["type"] == "transcription", 1008, "not a transcription session")
         rule(audio["format"] == {"type": "audio/pcm", "rate": 24_000}, 1008, "PCM is 24 kHz")

@@ -7,6 +7,7 @@ from wyoming.asr import Transcript, TranscriptChunk, TranscriptStart, Transcript
 from wyoming.audio import AudioChunk, AudioStart
 from wyoming.error import Error
 from wyoming.event import read_event, write_event
+from wyoming.info import AsrModel, AsrProgram, Attribution, Info
 
 from tests.remote.servers.base import Hangup, Peer, Server
 from tests.remote.servers.tones import Listener, from_pcm
@@ -74,6 +75,13 @@ class SherpaServer(Server):
         list(peer)  # The client closes.
 
 
+class ParaformerServer(SherpaServer):
+    """The C++ server with a model that sets neither `segment` nor `start_time`."""
+
+    def result(self, heard, segment, start, is_final):
+        return super().result(heard, segment, start, is_final) | {"segment": 0, "start_time": 0}
+
+
 class SherpaPythonServer(SherpaServer):
     def result(self, heard, segment, start, is_final):
         return {"text": heard.text, "segment": segment}
@@ -88,10 +96,17 @@ class WyomingServer(Server):
     scheme = "tcp"
     #: A pause of this length ends the utterance before the client does.
     pause_s = None
+    #: A chunk is all the text so far, as since Wyoming 1.11, and not only the new part.
+    replaces = True
+    describes = True
 
     def serve(self, sock, address):
         with sock.makefile("rb") as reader, sock.makefile("wb") as writer:
             if not reader.peek(1):
+                return
+            if b'"describe"' in reader.peek(1) and b"transcribe" not in reader.peek(1):
+                if read_event(reader) and self.describes:
+                    write_event(self._info(), writer)
                 return
 
             def send(event):
@@ -113,18 +128,33 @@ class WyomingServer(Server):
             finally:
                 peer.flush()
 
+    def _info(self):
+        about = {"attribution": Attribution("", ""), "installed": True}
+        about |= {"description": None, "version": None}
+        models = [AsrModel(name="tones", languages=["en"], **about)]
+        external = self.pause_s is None
+        return Info(
+            [AsrProgram("a", models=models, requires_external_vad=external, **about)]
+        ).event()
+
     def _converse(self, peer):
         heard, shown = None, 0
         for event in peer:
             self.requests.append(event)
-            if event.type == "audio-start":
+            if event.type == "describe":
+                peer.tell(self._info())
+            elif event.type == "audio-start":
                 heard = Listener(AudioStart.from_event(event).rate, self.pause_s)
                 peer.tell(TranscriptStart().event())
             elif event.type == "audio-chunk":
                 chunk = AudioChunk.from_event(event)
                 assert (chunk.rate, chunk.width, chunk.channels) == (heard.rate, 2, 1)
                 for word in heard.hear(from_pcm(chunk.audio)).words[shown:]:
-                    peer.answer(TranscriptChunk(text=f" {word.word}").event())
+                    peer.answer(
+                        TranscriptChunk(
+                            text=heard.text if self.replaces else f" {word.word}"
+                        ).event()
+                    )
                     shown += 1
             if event.type == "audio-stop" or (heard and heard.paused):
                 peer.answer(Transcript(text=heard.text).event())
