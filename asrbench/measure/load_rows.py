@@ -7,11 +7,12 @@ from itertools import takewhile
 import numpy as np
 
 from asrbench.analysis.figures import unmeasured
+from asrbench.analysis.load import client_limited, delays_of, duration_of, judge
 from asrbench.measure.load import levels, obstacle, recorded
 from asrbench.results.capacity import LoadLimitRow, LoadRow
 from asrbench.results.capacity_records import Level
-from asrbench.results.conditions import conditions
-from asrbench.results.rows import NOT_APPLICABLE, Spread
+from asrbench.results.conditions import conditions, durations
+from asrbench.results.rows import NOT_APPLICABLE
 from asrbench.results.samples import Samples
 from asrbench.results.stats import spread_ms
 from asrbench.stages import ADAPTER_STAGES
@@ -21,11 +22,6 @@ from asrbench.suite.model import System
 #: A request's audio is already decoded, and its wait and its connection count.
 REQUEST_BOUNDARY = "arrival-to-text"
 
-#: The client is the bottleneck if it uses this share of the one core that Python's threads get,
-CLIENT_CPU = 0.85
-#: or if it wakes this late (p95) and its late sending is this share of the p95 delay.
-CLIENT_LAG_S = 0.005
-LATENESS_SHARE = 0.1
 #: A speaker who waits for a transcript is not playing. Below this share, a verdict says so.
 FULL_SHARE = 0.9
 
@@ -50,6 +46,8 @@ def rows(samples: Samples, system: System) -> Iterator[LoadRow]:
         )
         if sample:
             _fill(row, sample, spec)
+            played = _played_s(samples, sample, spec)
+            row.conditions.durations = durations(played, samples.band_edges, at.durations.sampled)
         elif why := engine and obstacle(level.traffic, engine.abilities):
             row.reasons["row"] = f"{NOT_APPLICABLE}: {why}"
         else:
@@ -57,44 +55,38 @@ def rows(samples: Samples, system: System) -> Iterator[LoadRow]:
         yield row
 
 
+def _played_s(samples: Samples, level: Level, spec: LoadSpec) -> np.ndarray:
+    """The length of each distinct clip that was timed, as far as it was played."""
+    if level.duration_s:
+        played = {call.clip: call.audio_s for call in level.visits if call.audio_s}
+        return np.array(list(played.values()))
+    lengths = np.array([samples.references[key].duration_s for key in level.clips])
+    return lengths.clip(max=duration_of(level, spec) / 2) if level.traffic == "streams" else lengths
+
+
 def _fill(row: LoadRow, level: Level, spec: LoadSpec) -> None:
-    calls = level.visits
+    calls, duration_s = level.visits, duration_of(level, spec)
     answered = [call for call in calls if call.error is None]
-    row.calls, row.errors = len(calls), len(calls) - len(answered)
+    row.calls, row.errors, row.duration_s = len(calls), len(calls) - len(answered), duration_s
     row.rate_limited = sum(call.limited for call in calls)
     row.error_messages = dict(Counter(c.error for c in calls if c.error is not None).most_common(5))
-    delays = [call.answers for call in answered]
-    row.delay_of = "answer"
-    if not any(delays):
-        delays = [[call.final_s] for call in answered if call.final_s is not None]
-        row.delay_of = "final text" if level.traffic == "streams" else "request"
-    row.delay_ms = spread_ms(delays)
+    row.delay_of, timed = delays_of(level)
+    row.delay_ms = spread_ms([delays for _, delays in timed])
     row.setup_ms = spread_ms([[call.setup_s] for call in calls if call.setup_s is not None])
     row.send_lateness_ms = spread_ms([call.late for call in answered])
     if level.traffic == "streams":
-        row.achieved = sum(call.playing_s for call in answered) / spec.duration_s
+        row.achieved = sum(call.playing_s for call in answered) / duration_s
     else:
-        row.achieved = len(answered) / max([spec.duration_s, *(c.ended_s for c in answered)])
-    row.client_limited = _client_limited(level, row.send_lateness_ms, row.delay_ms)
-    if row.delay_ms.p95 is None:
-        why = "every call failed" if not answered else "no utterance ended within `duration_s`"
-        row.reasons["delay_ms"] = why
-    # A server that makes callers wait to connect would otherwise look fast for those it lets in.
-    slowest = max(row.delay_ms.p95 or 0, row.setup_ms.p95 or 0)
-    if not row.errors and slowest <= spec.p95_ms:
-        row.meets_budget = True if row.delay_ms.n else None
-    elif row.client_limited:
-        row.reasons["meets_budget"] = "the client was the bottleneck"
-    else:
-        row.meets_budget = False
-
-
-def _client_limited(level: Level, lateness: Spread, delay: Spread) -> bool:
-    if not level.client_lag:
-        return False
-    starved = bool(np.percentile(level.client_lag, 95) > CLIENT_LAG_S)
-    matters = (lateness.p95 or 0) > LATENESS_SHARE * (delay.p95 or 0)
-    return (level.client_cpu or 0) > CLIENT_CPU or (starved and matters)
+        row.achieved = len(answered) / max([duration_s, *(c.ended_s for c in answered)])
+    row.client_limited = client_limited(level)
+    verdict = judge(level, spec)
+    row.meets_budget, row.stable = verdict.meets, verdict.stable
+    if bounds := verdict.p95:
+        row.p95_bounds_ms = 1000 * bounds.low, None if bounds.high is None else 1000 * bounds.high
+    if not timed:
+        row.reasons["delay_ms"] = verdict.cause if answered else "every call failed"
+    if not verdict.meets:
+        row.reasons["meets_budget"] = verdict.cause
 
 
 def limits(samples: Samples, system: System, load: Sequence[LoadRow]) -> Iterator[LoadLimitRow]:
@@ -103,38 +95,45 @@ def limits(samples: Samples, system: System, load: Sequence[LoadRow]) -> Iterato
     for traffic in dict.fromkeys(row.traffic for row in own):
         assert spec
         sweep = [row for row in own if row.traffic == traffic]
-        met = list(takewhile(lambda row: row.meets_budget, sweep))
-        following = sweep[len(met)] if len(met) < len(sweep) else None
-        verdict = _verdict(met[-1] if met else None, following, spec.p95_ms)
+        unmissed = takewhile(lambda row: _may_hold(row, spec.p95_ms), sweep)
+        held = max((n + 1 for n, row in enumerate(unmissed) if row.meets_budget), default=0)
+        best = sweep[held - 1] if held else None
+        verdict = _verdict(best, sweep[held:], spec.p95_ms)
         yield LoadLimitRow(
             system=system.name,
-            conditions=(met or sweep[:1])[-1].conditions,
-            reasons={} if met else {"most": verdict},
+            conditions=(best or sweep[0]).conditions,
+            reasons={} if best else {"most": verdict},
             traffic=traffic,
             p95_budget_ms=spec.p95_ms,
-            most=met[-1].level if met else None,
+            most=best.level if best else None,
             verdict=verdict,
         )
 
 
-def _verdict(best: LoadRow | None, following: LoadRow | None, budget_ms: float) -> str:
+def _may_hold(row: LoadRow, budget_ms: float) -> bool:
+    """A light level with too few calls, and nothing against it, is settled by a heavier one."""
+    seen = row.delay_ms.p95
+    within = seen is not None and seen <= budget_ms and not row.errors
+    return within if row.meets_budget is None else row.meets_budget
+
+
+def _verdict(best: LoadRow | None, heavier: Sequence[LoadRow], budget_ms: float) -> str:
     held = f"meets a p95 of {budget_ms:g} ms up to {_amount(best)}" if best else ""
     if best and best.traffic == "streams" and (best.achieved or 0) < FULL_SHARE * best.level:
         held += f" ({best.achieved:.1f} playing on average)"
-    if following is None:
+    if not heavier:
         return f"{held}, the most that was tried"
-    if not best and "row" in following.reasons:
-        return following.reasons["row"]
-    if following.meets_budget is None:
-        what = next(iter(following.reasons.values()))
-    elif following.errors:
-        what = f"{following.errors} of {following.calls} calls failed"
-    elif (following.delay_ms.p95 or 0) > budget_ms:
-        what = f"the p95 was {following.delay_ms.p95:.0f} ms"
-    else:
-        what = f"connecting took {following.setup_ms.p95:.0f} ms (p95)"
-    lead = held or f"no level is known to meet a p95 of {budget_ms:g} ms"
-    return f"{lead}; at {_amount(following)}, {what}"
+    if not best and "row" in heavier[0].reasons:
+        return heavier[0].reasons["row"]
+    missed = next((row for row in heavier if row.meets_budget is False), heavier[0])
+    parts = [held or f"no level is known to meet a p95 of {budget_ms:g} ms"]
+    for row in [heavier[0]] if missed is heavier[0] else [heavier[0], missed]:
+        cause = row.reasons.get("meets_budget") or row.reasons["row"]
+        undecided = row.meets_budget is None
+        parts.append(
+            f"{_amount(row)} is undecided ({cause})" if undecided else f"at {_amount(row)}, {cause}"
+        )
+    return "; ".join(parts)
 
 
 def _amount(row: LoadRow) -> str:

@@ -1,12 +1,12 @@
 """Streaming a few clips in real time, then every clip on the replay clock."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 
+from asrbench.analysis.backlog import PLAIN_GROWTH, SLACK_S, Backlog, Lags, backlog, stream_lags
 from asrbench.data.clip import Clip
 from asrbench.results.log import SampleLog
-from asrbench.results.records import Abilities, Stream
+from asrbench.results.records import Abilities, Reference, Stream
 from asrbench.runner.job import Job
 from asrbench.runner.site import Site
 from asrbench.runner.tasks import Task, shuffle_key
@@ -16,37 +16,65 @@ from asrbench.suite.model import System
 BOUNDED_SAMPLE_S = 30
 
 
-@dataclass
 class Pace:
     """Whether an engine keeps up with the audio, over its streams at one chunk size."""
 
-    busy_s: float = 0
-    audio_s: float = 0
-    stopped: bool = False
+    def __init__(self) -> None:
+        #: These two cover the streams that it worked on between chunks.
+        self.busy_s = self.audio_s = 0.0
+        self.backlog = Backlog(None)
+        self._background_s = 0.0
+        self._stopped = False
+        self._lags: list[Lags] = []
 
-    def add(self, stream: Stream) -> None:
-        self.stopped |= stream.stopped
-        if not stream.asynchronous and stream.due:
-            self.busy_s += stream.busy_s
-            self.audio_s += stream.due[-1]
+    def add(self, streams: Iterable[Stream], references: Mapping[str, Reference]) -> None:
+        before = len(self._lags)
+        for stream in streams:
+            self._stopped |= stream.stopped
+            if stream.asynchronous:
+                self._background_s += stream.emissions[-1].at
+            elif stream.due:
+                self.busy_s += stream.busy_s
+                self.audio_s += stream.due[-1]
+            answers_count = stream.clock == "paced" or stream.asynchronous
+            if answers_count and not (stream.stopped or stream.silence_s):
+                reference = references.get(stream.clips[0])
+                self._lags.append(stream_lags(stream, reference.words if reference else None))
+        if len(self._lags) > before:
+            self.backlog = backlog(self._lags)
 
     @property
-    def keeps_up(self) -> bool:
-        return not self.stopped and self.busy_s <= self.audio_s
+    def keeps_up(self) -> bool | None:
+        grows, growth = self.backlog
+        if self._stopped or self.busy_s > self.audio_s:
+            return False
+        if self._background_s:
+            return None if grows is None else not grows
+        # Its compute time says that it does, unless it has a queue that it does not declare.
+        late = any(lags.final_s > SLACK_S for lags in self._lags)
+        return not (grows and late and (growth or 0) > PLAIN_GROWTH)
 
     @property
     def hopeless(self) -> bool:
-        return self.stopped or (not self.keeps_up and self.busy_s >= BOUNDED_SAMPLE_S)
+        spent_s = self.busy_s + self._background_s
+        return self._stopped or (self.keeps_up is False and spent_s >= BOUNDED_SAMPLE_S)
 
 
 def paced_clips(clips: Mapping[str, Clip], audio_s: float, seed: int) -> list[str]:
-    """Seeded whole clips that come to about `audio_s`, those with word times first."""
+    """Seeded whole clips that come to about `audio_s`, those with word times first.
+
+    Where most of the audio is in clips that are longer than that, the shortest of them is added.
+    """
     chosen, left = [], audio_s
     for key in sorted(clips, key=lambda key: (not clips[key].words, shuffle_key(seed, key))):
         if clips[key].duration_s <= left:
             chosen.append(key)
             left -= clips[key].duration_s
-    return chosen or [min(clips, key=lambda key: clips[key].duration_s)]
+    heard_s = {key: clip.weight * clip.duration_s for key, clip in clips.items()}
+    long = [key for key, clip in clips.items() if clip.duration_s > audio_s]
+    if 2 * sum(heard_s[key] for key in long) > sum(heard_s.values()):
+        chosen.append(min(long, key=lambda key: clips[key].duration_s))
+    return chosen
 
 
 def plan(job: Job, system: System, abilities: Abilities) -> list[Task]:
@@ -56,7 +84,7 @@ def plan(job: Job, system: System, abilities: Abilities) -> list[Task]:
     by_dataset: dict[str, dict[str, Clip]] = defaultdict(dict)
     for key, clip in job.clips_of(system).items():
         by_dataset[clip.dataset][key] = clip
-    share_s = spec.paced_audio_s / len(job.datasets)
+    share_s = spec.paced_audio_s / len({clip.dataset for clip in job.clips.values()})
     paced = [
         k for clips in by_dataset.values() for k in paced_clips(clips, share_s, job.suite.seed)
     ]
@@ -72,8 +100,8 @@ def plan(job: Job, system: System, abilities: Abilities) -> list[Task]:
     return tasks
 
 
-class Pointless:
-    """Says that a stream is not worth playing, from those in the log so far."""
+class SkipStream:
+    """The test of whether a stream is no longer worth playing, from those in the log so far."""
 
     def __init__(self) -> None:
         self._seen = 0
@@ -86,7 +114,7 @@ class Pointless:
             if stream.asynchronous:
                 self._asynchronous.add(stream.system)
             if stream.role == "timed" and stream.measure == "streaming":
-                self._paces[stream.system, stream.chunk_ms].add(stream)
+                self._paces[stream.system, stream.chunk_ms].add([stream], {})
         self._seen = len(streams)
         # Skipping the waits would take from a background engine the time that it works in.
         return self._paces[name, task.chunk_ms].hopeless or (
@@ -98,4 +126,4 @@ def collect(site: Site) -> None:
     tasks = site.planned(plan)
     for clock, label in ("paced", "streams in real time"), ("replay", "streams of every clip"):
         on_clock = {name: [t for t in own if t.clock == clock] for name, own in tasks.items()}
-        site.interleave(on_clock, label, skip=Pointless())
+        site.interleave(on_clock, label, skip=SkipStream())

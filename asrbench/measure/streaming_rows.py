@@ -4,19 +4,24 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from asrbench.analysis import figures
 from asrbench.analysis.delays import Delays, delays
 from asrbench.measure.streaming import Pace
-from asrbench.results.conditions import conditions
+from asrbench.results.conditions import conditions, durations, sampled
 from asrbench.results.records import Stream
-from asrbench.results.rows import NOT_APPLICABLE, Live, StreamingRow
+from asrbench.results.rows import NOT_APPLICABLE, Durations, Live, StreamingRow
 from asrbench.results.samples import Samples
 from asrbench.results.stats import spread_ms
 from asrbench.suite.model import System
 
 DESCRIBED = ("lookahead_ms", "context_ms", "effective_chunk_ms")
+UNSETTLED = (
+    "its answers leave open whether it falls behind; longer clips, word times or more "
+    "`paced_audio_s` would settle it"
+)
 
 
 def rows(samples: Samples, system: System) -> Iterator[StreamingRow]:
@@ -29,31 +34,33 @@ def rows(samples: Samples, system: System) -> Iterator[StreamingRow]:
             groups[samples.references[stream.clips[0]].dataset, stream.chunk_ms].append(stream)
     paces: dict[int, Pace] = defaultdict(Pace)
     for (_, chunk_ms), streams in groups.items():
-        for stream in streams:
-            paces[chunk_ms].add(stream)
+        paces[chunk_ms].add(streams, samples.references)
     for dataset in samples.datasets_of(system):
         for chunk_ms in spec.chunk_ms:
             streams, pace = groups.get((dataset, chunk_ms), []), paces[chunk_ms]
             failed = figures.failed_clips(samples, system, "streaming", chunk_ms)
             reasons: figures.Reasons = {}
             fields: dict[str, Any] = {}
-            clips: list[str] = []
+            main: list[Stream] = []
             if engine and not engine.abilities.streams:
                 reasons["row"] = f"{NOT_APPLICABLE}: the adapter does not stream"
             elif streams:
-                fields, clips = _measured(samples, system, streams, reasons)
-                fields.update(
-                    _described(samples, system, chunk_ms, reasons), keeps_up=pace.keeps_up
-                )
+                fields, main = _measured(samples, system, streams, reasons)
+                fields |= _described(samples, system, chunk_ms, reasons)
+                fields |= {"keeps_up": pace.keeps_up, "lag_growth": pace.backlog.growth}
+                if pace.keeps_up is None:
+                    reasons["keeps_up"] = UNSETTLED
             elif pace.hopeless:
                 reasons["row"], fields = "not measured: it cannot keep up", {"keeps_up": False}
             else:
                 reasons["row"] = figures.unmeasured(samples, system, "streaming")
+            at = conditions(samples, system, [s.clips[0] for s in main], chunk_ms=chunk_ms)
+            at.durations = _played(samples, main)
             yield StreamingRow(
                 system=system.name,
                 dataset=dataset,
                 chunk_ms=chunk_ms,
-                conditions=conditions(samples, system, clips, chunk_ms=chunk_ms),
+                conditions=at,
                 failed=sum(samples.references[key].dataset == dataset for key in failed),
                 reasons=reasons,
                 **fields,
@@ -64,7 +71,7 @@ def live(samples: Samples, streams: Sequence[Stream], reasons: figures.Reasons) 
     """The figures of some streams of one system, on one clock and at one chunk size."""
     found = _delays(samples, streams)
     transcripts = _transcripts(samples, streams)
-    timed_words, updates = sum(d.timed_words for d in found), sum(d.updates for d in found)
+    timed_words = sum(d.timed_words for d in found)
     matched = sum(len(d.word_lasting) for d in found)
     if transcripts.empty:
         reasons["wer"] = reasons["word_delay_ms"] = "no stream was finished"
@@ -72,27 +79,33 @@ def live(samples: Samples, streams: Sequence[Stream], reasons: figures.Reasons) 
         reasons["word_delay_ms"] = "these clips have no word times; `asrbench align` adds them"
     elif not matched:
         reasons["word_delay_ms"] = "no word matches the reference"
-    pace = Pace()
-    for stream in streams:
-        pace.add(stream)
-    if not pace.audio_s:
+    weights = _weights(samples, streams)
+    working = [
+        (w, s) for w, s in zip(weights, streams, strict=True) if s.due and not s.asynchronous
+    ]
+    if not working:
         reasons["compute_rtf"] = f"{NOT_APPLICABLE}: the engine works in the background"
+
+    def ratio(part: list[int], whole: list[int]) -> float | None:
+        return 100 * np.dot(weights, part) / np.dot(weights, whole) if any(whole) else None
+
     return Live(
-        word_delay_ms=spread_ms([d.word_lasting for d in found]),
-        word_first_delay_ms=spread_ms([d.word_first for d in found]),
-        words_matched=100 * matched / timed_words if timed_words else None,
-        time_to_first_word_ms=spread_ms([d.to_first_word for d in found]),
-        final_delay_ms=spread_ms([d.final for d in found]),
-        revised_partials=100 * sum(d.revisions for d in found) / updates if updates else None,
-        compute_rtf=pace.busy_s / pace.audio_s if pace.audio_s else None,
-        wer_interval=figures.error_interval(transcripts),
+        word_delay_ms=spread_ms([d.word_lasting for d in found], weights),
+        word_first_delay_ms=spread_ms([d.word_first for d in found], weights),
+        words_matched=ratio([len(d.word_lasting) for d in found], [d.timed_words for d in found]),
+        time_to_first_word_ms=spread_ms([d.to_first_word for d in found], weights),
+        final_delay_ms=spread_ms([d.final for d in found], weights),
+        revised_partials=ratio([d.revisions for d in found], [d.updates for d in found]),
+        compute_rtf=sum(w * s.busy_s for w, s in working) / sum(w * s.due[-1] for w, s in working)
+        if working
+        else None,
         **figures.scored(transcripts, reasons),
     )
 
 
 def _measured(
     samples: Samples, system: System, streams: list[Stream], reasons: figures.Reasons
-) -> tuple[dict[str, Any], list[str]]:
+) -> tuple[dict[str, Any], list[Stream]]:
     paced = [s for s in streams if s.clock == "paced" and not s.silence_s]
     replayed = [s for s in streams if s.clock == "replay"]
     if len(replayed) < len(paced) or any(stream.asynchronous for stream in streams):
@@ -103,18 +116,19 @@ def _measured(
         **_first_token(samples, paced, reasons),
         **_endpoints(samples, [s for s in streams if s.silence_s], reasons),
         "paced": live(samples, paced, {}),
+        "paced_durations": _played(samples, paced),
         "clock": "replay" if replayed else "paced",
         "retries": sum(stream.retries for stream in streams),
         "alignment_delay_ms": figures.alignment_delay(
             samples, _transcripts(samples, main), reasons
         )[0],
     }
-    return fields, [stream.clips[0] for stream in main]
+    return fields, main
 
 
 def _first_token(samples: Samples, paced: list[Stream], reasons: figures.Reasons) -> dict[str, Any]:
     found = _delays(samples, paced)
-    spread = spread_ms([d.first_token for d in found])
+    spread = spread_ms([d.first_token for d in found], _weights(samples, paced))
     chunks = sum(len(stream.due) for stream in paced)
     fields = {"first_token_ms": spread, "paced_chunks": chunks}
     if not paced:
@@ -132,7 +146,7 @@ def _endpoints(samples: Samples, streams: list[Stream], reasons: figures.Reasons
     if not streams:
         reasons["endpoint_delay_ms"] = "not measured: it takes `trailing_silence_s`"
         return {}
-    spread = spread_ms([d.endpoint for d in _delays(samples, streams)])
+    spread = spread_ms([d.endpoint for d in _delays(samples, streams)], _weights(samples, streams))
     if not spread.n:
         reasons["endpoint_delay_ms"] = "it marked no endpoint before the stream was closed"
     timed = all(samples.references[stream.clips[0]].words for stream in streams)
@@ -155,6 +169,20 @@ def _described(
         else:
             reasons[name] = str(value or f"{NOT_APPLICABLE}: the adapter declares none")
     return fields
+
+
+def _weights(samples: Samples, streams: Sequence[Stream]) -> list[float]:
+    return [samples.references[stream.clips[0]].weight for stream in streams]
+
+
+def _played(samples: Samples, streams: Sequence[Stream]) -> Durations:
+    """The clips' lengths, where a stream that was stopped counts as far as it got."""
+    seconds = [
+        s.due[-1] if s.stopped and s.due else samples.references[s.clips[0]].duration_s
+        for s in streams
+    ]
+    places = samples.places(stream.clips[0] for stream in streams)
+    return durations(np.array(seconds), samples.band_edges, sampled(samples, places))
 
 
 def _delays(samples: Samples, streams: Sequence[Stream]) -> list[Delays]:

@@ -1,20 +1,24 @@
 """The whole dataset through several workers at once, as an offline fleet would run it."""
 
 import time
-from collections import deque
+from collections import Counter, deque
+from collections.abc import Mapping
 from contextlib import ExitStack
 from itertools import groupby
 from queue import SimpleQueue
 from threading import Thread
+from typing import NamedTuple
 
+from asrbench.data.clip import Clip
 from asrbench.results.capacity_records import Fleet
 from asrbench.results.log import SampleLog
 from asrbench.results.records import Abilities, Call, Stream
 from asrbench.runner.bench import MAX_FAILURES, Bench
+from asrbench.runner.caller import WARMUP_CALL_S
 from asrbench.runner.job import Job
 from asrbench.runner.process import Worker, WorkerError
 from asrbench.runner.tasks import Task
-from asrbench.runner.warmup import Rehearsal, warmup_audio_s
+from asrbench.runner.warmup import Rehearsal, lengths_s, warmup_audio_s
 from asrbench.suite.capacity import ThroughputSpec
 from asrbench.suite.model import System
 
@@ -28,12 +32,17 @@ def beam_of(spec: ThroughputSpec, system: System, abilities: Abilities | None) -
     return spec.beam_size if spec.beam_size and abilities and abilities.beams else system.beam_size
 
 
+def originals(clips: Mapping[str, Clip]) -> Mapping[str, Clip]:
+    """The user's own audio, without its degraded copies."""
+    return {key: clip for key, clip in clips.items() if not clip.copy_of} or clips
+
+
 def plan(job: Job, system: System, abilities: Abilities | None) -> dict[int, list[Task]]:
     """For each number of workers: batches of one language, longest first for an even finish."""
     spec = job.suite.measures(system).throughput
     if not spec or (abilities and not abilities.offline):
         return {}
-    clips = job.clips_of(system)
+    clips = originals(job.clips_of(system))
     ordered = sorted(clips, key=lambda key: (clips[key].language, -clips[key].duration_s))
     batches = []
     for _, group in groupby(ordered, lambda key: clips[key].language):
@@ -45,9 +54,10 @@ def plan(job: Job, system: System, abilities: Abilities | None) -> dict[int, lis
 
 
 def audio_sent_s(job: Job, system: System, abilities: Abilities | None = None) -> float:
-    """The audio that all the passes send, each worker's warm-up included."""
+    """The most audio that all the passes send, each worker's warm-up included."""
     return sum(
         sum(job.audio_s(task.clips) for task in tasks)
+        + (workers - 1) * job.audio_s(tasks[0].clips)
         + workers * warmup_audio_s(job, _fullest(tasks))
         for workers, tasks in plan(job, system, abilities).items()
     )
@@ -70,10 +80,10 @@ def collect(bench: Bench) -> None:
         passes = plan(bench.job, bench.job.launches[name].system, engine.abilities)
         for workers, tasks in passes.items():
             earlier = last_pass(bench.log, name, workers)
-            if name in bench.pool.lost or (earlier and not earlier.failed):
+            if name in bench.lost or (earlier and not earlier.failed):
                 continue
             bench.progress.phase(f"{label(workers)} of {name}", len(tasks))
-            bench.pool.retire()
+            bench.retire()
             try:
                 with ExitStack() as stack:
                     _Pass(bench, name, tasks).run(workers, stack)
@@ -81,72 +91,110 @@ def collect(bench: Bench) -> None:
                 bench.fail(name, tasks[0]._replace(clips=()), error)
 
 
+class _Ended(NamedTuple):
+    lane: Bench
+    task: Task
+    timed: bool
+    outcome: Call | Stream | Exception
+    #: As the parent saw it, with any waits and failed tries.
+    wall_s: float
+
+
 class _Pass:
-    """Each lane is a bench with one worker. Its thread only waits; this one does the logging."""
+    """Each lane is a bench with one worker. Its thread only waits; this one does the logging.
+
+    A worker that runs out of work repeats batches, untimed, until the others end. Otherwise the
+    last calls would have the device to themselves, which no call in a busy fleet has.
+    """
 
     def __init__(self, bench: Bench, name: str, tasks: list[Task]) -> None:
-        self.bench, self.name = bench, name
+        self.bench, self.name, self.tasks = bench, name, tasks
         self.todo = deque(tasks)
         self.fullest = _fullest(tasks)
         self.rehearsal = Rehearsal(self.fullest, bench.job.audio_s)
-        self.finished: SimpleQueue[tuple[Bench, Task, Call | Stream | Exception]] = SimpleQueue()
+        self.ended: SimpleQueue[_Ended] = SimpleQueue()
+        self.fleet = Fleet(system=name, busy_s=[], elapsed_s=0, clips=[], failed=0, retries=0)
+        self.running: Counter[bool] = Counter()
+        self.streak = 0
+        #: The audio that untimed calls may still send.
+        self.spare_s = 0.0
 
     def run(self, workers: int, stack: ExitStack) -> None:
-        bench = self.bench
-        busy_s = {self._new_lane(stack): 0.0 for _ in range(workers)}
-        clips: list[str] = []
-        failed = retries = streak = 0
-        began = time.perf_counter()
-        running = sum(self._dispatch(lane) for lane in busy_s)
-        while running:
-            lane, task, outcome = self.finished.get()
-            if isinstance(outcome, Call):
-                bench.log.append(outcome)
-                busy_s[lane] += outcome.stages.total + (outcome.setup_s or 0)
-                clips += task.clips
-                streak = 0
-            elif isinstance(outcome, WorkerError):
-                bench.fail(self.name, task, outcome)
-                if outcome.cause != "error":
-                    lane.pool.retire()
-                failed, streak = failed + len(task.clips), streak + 1
-                if streak == MAX_FAILURES:
-                    raise WorkerError("error", f"given up, after {streak} failures in a row")
-            else:
-                raise outcome  # type: ignore[misc]
-            retries += outcome.retries
-            bench.progress.advance()
-            running += self._dispatch(lane) - 1
-        bench.log.append(
-            Fleet(
-                system=self.name,
-                busy_s=list(busy_s.values()),
-                elapsed_s=time.perf_counter() - began,
-                clips=clips,
-                failed=failed,
-                retries=retries,
-            )
-        )
+        fleet = self.fleet
+        lanes = [stack.enter_context(self.bench.sibling()) for _ in range(workers)]
+        for lane in lanes:
+            self._ready(lane)
+        fleet.busy_s = [0.0] * workers
+        self.spare_s = (workers - 1) * self.bench.job.audio_s(self.tasks[0].clips)
+        began, limited_s = time.perf_counter(), 0.0
+        for lane in lanes:
+            self._dispatch(lane)
+        while self.running.total():
+            ended = self.ended.get()
+            self.running[ended.timed] -= 1
+            if ended.timed:
+                fleet.elapsed_s = time.perf_counter() - began
+                spent_s = self._record(ended)
+                fleet.busy_s[lanes.index(ended.lane)] += spent_s
+                if spent_s and getattr(ended.outcome, "retries", 0):
+                    limited_s = fleet.elapsed_s - spent_s
+            if ended.timed or isinstance(ended.outcome, Call):
+                self._dispatch(ended.lane)
+        # While one worker waits out a limit the others run faster, so the limit sets the pace.
+        fleet.lost_s = max(fleet.lost_s, workers * limited_s - sum(fleet.busy_s))
+        self.bench.log.append(fleet)
 
-    def _new_lane(self, stack: ExitStack) -> Bench:
-        lane = stack.enter_context(Bench(self.bench.job, self.bench.log))
-        lane.pool.engines, lane.pool.printed = self.bench.pool.engines, self.bench.pool.printed
-        self._ready(lane)
-        return lane
+    def _record(self, ended: _Ended) -> float:
+        """Add a timed call to the pass, and return the time that it spent on finished clips."""
+        bench, fleet, (lane, task, _, outcome, wall_s) = self.bench, self.fleet, ended
+        spent_s = 0.0
+        if isinstance(outcome, Call):
+            bench.log.append(outcome)
+            spent_s = outcome.stages.total + (outcome.setup_s or 0)
+            fleet.clips += task.clips
+            fleet.clip_s += [spent_s * each / sum(outcome.audio_s) for each in outcome.audio_s]
+            self.streak = 0
+        elif isinstance(outcome, WorkerError):
+            bench.fail(self.name, task, outcome)
+            if outcome.cause != "error":
+                lane.retire()
+            fleet.failed_clips += task.clips
+            fleet.failed, self.streak = len(fleet.failed_clips), self.streak + 1
+            if self.streak == MAX_FAILURES:
+                raise WorkerError("error", f"given up, after {self.streak} failures in a row")
+        else:
+            raise outcome  # type: ignore[misc]
+        if outcome.retries or not spent_s:
+            fleet.lost_s += max(wall_s - spent_s, 0)
+        fleet.retries += outcome.retries
+        bench.progress.advance()
+        return spent_s
 
     def _ready(self, lane: Bench) -> Worker:
         return lane.ready(self.name, self.fullest[0], self.rehearsal)
 
-    def _dispatch(self, lane: Bench) -> bool:
-        if not self.todo:
-            return False
-        task, worker = self.todo.popleft(), self._ready(lane)
+    def _filler(self) -> Task | None:
+        """A middling batch, while timed calls run. It would take a rate limit's room from them."""
+        task = self.tasks[len(self.tasks) // 2]
+        self.spare_s -= sum(lengths_s(self.bench.job, task, WARMUP_CALL_S))
+        return (
+            task if self.running[True] and self.spare_s > -1e-6 and not self.fleet.retries else None
+        )
+
+    def _dispatch(self, lane: Bench) -> None:
+        timed = bool(self.todo)
+        if not (task := self.todo.popleft() if timed else self._filler()):
+            return
+        worker = self._ready(lane)
 
         def call() -> None:
+            began = time.perf_counter()
+            outcome: Call | Stream | Exception
             try:
-                self.finished.put((lane, task, lane.caller.call(self.name, worker, task)))
+                outcome = lane.caller.call(self.name, worker, task, "timed" if timed else "warmup")
             except Exception as error:
-                self.finished.put((lane, task, error))
+                outcome = error
+            self.ended.put(_Ended(lane, task, timed, outcome, time.perf_counter() - began))
 
+        self.running[timed] += 1
         Thread(target=call, daemon=True).start()
-        return True

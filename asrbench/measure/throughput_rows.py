@@ -2,13 +2,18 @@
 
 from collections.abc import Iterator
 
-from asrbench.analysis.figures import error_interval, no_offline, scored
+from asrbench.analysis.figures import no_offline, scored
 from asrbench.measure.throughput import beam_of, label, last_pass
 from asrbench.results.capacity import ThroughputRow
+from asrbench.results.capacity_records import Fleet
 from asrbench.results.conditions import conditions
 from asrbench.results.samples import Samples
 from asrbench.stages import STAGES
 from asrbench.suite.model import Price, System
+
+RATE = "audio_hours_per_compute_hour"
+#: A pass gives no rate if its failed clips hold more than this share of the audio.
+MOST_FAILED = 0.01
 
 
 def rows(samples: Samples, system: System) -> Iterator[ThroughputRow]:
@@ -39,18 +44,34 @@ def rows(samples: Samples, system: System) -> Iterator[ThroughputRow]:
         if done:
             row.failed, row.retries = done.failed, done.retries
         if done and clips:
-            audio_s = sum(samples.references[key].duration_s for key in clips)
-            # While one worker waits out a limit the others run faster, so the waits must count.
-            compute_s = done.elapsed_s if row.retries else max(done.busy_s)
-            row.audio_s, row.compute_s = audio_s, compute_s
-            row.audio_hours_per_compute_hour = audio_s / compute_s
-            row.wer_interval = error_interval(transcripts)
+            _fill(row, done, samples)
         else:
             row.reasons["row"] = no_offline(samples, system, label(workers))
         row.cost_per_audio_hour = cost(system.price or Price(), row.audio_hours_per_compute_hour)
         if row.cost_per_audio_hour is None and "row" not in row.reasons:
-            row.reasons["cost_per_audio_hour"] = "the system has no `price`"
+            why = row.reasons.get(RATE) if system.price else None
+            row.reasons["cost_per_audio_hour"] = why or "the system has no `price`"
         yield row
+
+
+def _fill(row: ThroughputRow, done: Fleet, samples: Samples) -> None:
+    finished = [samples.references[key] for key in done.clips]
+    row.audio_s = sum(clip.duration_s for clip in finished)
+    if not done.clip_s:
+        row.compute_s = done.elapsed_s if done.retries else max(done.busy_s)
+        row.audio_hours_per_compute_hour = row.audio_s / row.compute_s
+        return
+    row.compute_s = (sum(done.clip_s) + done.lost_s) / row.workers
+    failed = [samples.references[key] for key in done.failed_clips]
+    audio_s, failed_s = (sum(c.weight * c.duration_s for c in own) for own in (finished, failed))
+    if (share := failed_s / (audio_s + failed_s)) > MOST_FAILED:
+        row.reasons[RATE] = (
+            f"the clips that failed hold {share:.0%} of the audio, and may be the slow ones"
+        )
+    elif row.compute_s:
+        spent_s = sum(clip.weight * s for clip, s in zip(finished, done.clip_s, strict=True))
+        lost_s = done.lost_s * (audio_s / row.audio_s)
+        row.audio_hours_per_compute_hour = row.workers * audio_s / (spent_s + lost_s)
 
 
 def cost(price: Price, audio_hours_per_hour: float | None) -> float | None:

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from asrbench.results.capacity_records import Traffic
-from asrbench.results.rows import Interval, Row, Scored, Spread
+from asrbench.results.rows import Row, Scored, Spread
 
 
 class LoadRow(Row):
@@ -31,14 +31,19 @@ class LoadRow(Row):
     client_limited: bool = False
     """The client could not keep its schedule, so the delays overstate the server's."""
     meets_budget: bool | None = None
-    """Null where the level was not measured, or was missed while the client was the bottleneck."""
+    """Null is undecided. `reasons` gives the cause of that, or of a miss."""
+    stable: bool | None = None
+    """Whether its queue stays level. If not, the delays grow for as long as the load lasts."""
+    p95_bounds_ms: tuple[float, float | None] | None = None
+    """One-sided 95% bounds on the steady state's p95. Too few calls give no upper one."""
+    duration_s: float | None = None
 
 
 class LoadLimitRow(Row):
     traffic: Traffic
     p95_budget_ms: float
     most: float | None = None
-    """The highest level that meets the budget, as do all below it."""
+    """The highest level that meets the budget, with no miss below it."""
     verdict: str
 
 
@@ -48,10 +53,9 @@ class ThroughputRow(Row, Scored):
     workers: int
     audio_s: float | None = None
     compute_s: float | None = None
-    """The busiest worker's time from files to text or, after a rate limit, the elapsed time."""
+    """Each worker's share of the time from files to text, with failed calls and rate limits."""
     audio_hours_per_compute_hour: float | None = None
+    """With every worker busy, and for the whole dataset where `limit` drew from it."""
     cost_per_audio_hour: float | None = None
     """In the currency of the system's `price`."""
-    wer_interval: Interval | None = None
-    failed: int = 0
     retries: int = 0

@@ -1,12 +1,23 @@
 """The lines of `samples.jsonl` that `load` and `throughput` write. Add fields with defaults."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from asrbench.results.record import Record
 
 Traffic = Literal["streams", "requests"]
+
+
+class Answer(NamedTuple):
+    """One answer to a stream."""
+
+    #: From the start of the audio.
+    at: float
+    #: The audio position that it covers, if the engine gives one.
+    heard_s: float | None
+    #: Of the text so far, in characters.
+    length: int
 
 
 class Visit(Struct, omit_defaults=True, gc=False):
@@ -26,6 +37,13 @@ class Visit(Struct, omit_defaults=True, gc=False):
     ended_s: float = 0
     #: How much of the timed window a stream was playing for.
     playing_s: float = 0
+    #: When it was due to start, from the start of the level.
+    began_s: float | None = None
+    #: Its clip's place in the level's `clips`, and how much of that clip was played.
+    clip: int | None = None
+    audio_s: float | None = None
+    #: All of a stream's answers, with the final text last.
+    course: list[Answer] = []
 
 
 class Level(Record, kw_only=True):
@@ -40,6 +58,9 @@ class Level(Record, kw_only=True):
     #: How late an idle thread of the client woke, and the cores' worth of time that it used.
     client_lag: list[float]
     client_cpu: float | None
+    #: Null in older runs, whose levels lasted the suite's `duration_s` or 20 s, and whose streams
+    #: were cut to half of that.
+    duration_s: float | None = None
 
 
 class Fleet(Record, kw_only=True):
@@ -53,3 +74,8 @@ class Fleet(Record, kw_only=True):
     clips: list[str]
     failed: int
     retries: int
+    #: Each finished clip's share of its call's time. Older passes lack it, and let workers idle.
+    clip_s: list[float] = []
+    #: The workers' time that went on failed calls and on waiting out rate limits.
+    lost_s: float = 0
+    failed_clips: list[str] = []

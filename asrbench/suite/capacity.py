@@ -7,6 +7,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from asrbench.suite.fields import Count, Positive, Section
 from asrbench.suite.quantities import parse_amount
 
+#: The range of a level's length, without `duration_s`. No stream is longer than the second.
+SHORTEST_S, LONGEST_S = 20, 600
+
 _ONE_OR_MORE = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 _ASCENDING = AfterValidator(lambda levels: sorted(set(levels)))
 
@@ -16,11 +19,11 @@ class LoadSpec(Section):
     """Numbers of live streams at once."""
     requests_per_s: Annotated[list[Positive], _ONE_OR_MORE, _ASCENDING] = [0.5, 1, 2, 4]
     """Mean rates of file requests, which arrive at random (Poisson) times."""
-    duration_s: Positive = 20
-    """How long each level lasts."""
+    duration_s: Positive | None = None
+    """How long each level lasts. Left out, as long as its verdict takes: 20 to 600 s."""
     chunk_ms: Count = 200
     p95_ms: Annotated[Positive, BeforeValidator(lambda typed: parse_amount(typed, "ms"))] = 1000
-    """The budget: a level meets it with no errors and a p95 delay of at most this."""
+    """The budget: a level meets it with no errors, a stable queue and a p95 delay within this."""
 
     @model_validator(mode="before")
     @classmethod
@@ -33,7 +36,7 @@ class LoadSpec(Section):
     def _has_levels(self) -> "LoadSpec":
         if not (self.streams or self.requests_per_s):
             raise ValueError("give `streams` or `requests_per_s` at least one level")
-        if self.requests_per_s and self.requests_per_s[0] * self.duration_s < 1:
+        if self.requests_per_s and self.requests_per_s[0] * (self.duration_s or SHORTEST_S) < 1:
             raise ValueError("the lowest `requests_per_s` sends no request within `duration_s`")
         return self
 

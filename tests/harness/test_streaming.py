@@ -139,6 +139,106 @@ def test_the_endpoint_counts_from_the_last_word(world):
     assert (row.endpoints_missed, row.speech_end, row.clips) == (0, "last word", 1)
 
 
+def test_a_stream_that_stops_reading_has_failed(world):
+    world.clips([1, 1, 8])
+    source = """
+        class Counting(Adapter):
+            def stream(self, chunks, emit, decoding):
+                for index, chunk in enumerate(chunks):
+                    if index == 9:
+                        break
+                return "alpha"
+        """
+    report = stream(world, {}, source)
+    (row,), (failure,) = report.streaming, report.failures
+    assert (row.clips, row.failed, row.final_delay_ms.median) == (2, 1, approx(0, abs=1e-3))
+    assert (failure.clips, report.status) == (["d/c2"], "incomplete")
+    assert "returned before it had read all of the audio" in failure.message
+
+
+def test_a_stream_may_end_in_the_silence_after_its_clip():
+    class Endpointing(Adapter):
+        def stream(self, chunks, emit, decoding):
+            return next("done" for chunk in chunks if not chunk.any())
+
+    audio = np.repeat(np.float32([1, 0]), 16_000)
+    got = pacer.Pacer(Endpointing(), audio, 200, False, 10, silence_s=1).run(Decoding())
+    assert (got["due"][-1], got["texts"]) == (1.2, ["done"])
+
+
+QUEUEING = """
+class Queueing(Adapter):
+    '''Takes each chunk at once. Behind that it needs `cost` for each second, then `lag`.'''
+
+    def load(self):
+        self.asynchronous = self.options.get("declared", True)
+
+    def stream(self, chunks, emit, decoding):
+        start, done, pending, text = time.perf_counter(), 0, [], []
+
+        def answer(until):
+            while pending and pending[0][0] <= until:
+                at, heard_s = pending.pop(0)
+                if self.asynchronous or until == 1e9:
+                    time.sleep(max(start + at - time.perf_counter(), 0))
+                text.append("alpha")
+                emit(" ".join(text), heard_s=heard_s if self.options["heard"] else None)
+
+        for index, chunk in enumerate(chunks, 1):
+            done = max(done, 0.2 * index) + 0.2 * self.options["cost"]
+            pending.append((done + self.options["lag"], 0.2 * index))
+            answer(0.2 * (index + self.asynchronous))
+        answer(1e9)
+        return " ".join(text)
+"""
+
+
+def test_backlog_is_judged_from_answers_and_a_constant_lag_is_none(world):
+    world.clips([4] * 3)
+    world.adapters(QUEUEING, fake_clock=True)
+    engines = [(3, 0, True), (3, 0, False), (0.5, 12, True), (0.5, 12, False)]
+    systems = [
+        ("Queueing", {"name": f"s{n}", "options": {"cost": cost, "lag": lag, "heard": heard}})
+        for n, (cost, lag, heard) in enumerate(engines)
+    ]
+    hidden = {"cost": 1.8, "lag": 0, "heard": False, "declared": False}
+    systems.append(("Queueing", {"name": "hidden", "options": hidden}))
+    rows = world.run(systems, {"streaming": {"chunk_ms": [200]}}).report.streaming
+    assert [row.keeps_up for row in rows] == [False, False, True, True, False]
+    assert [row.lag_growth for row in rows] == approx([2, 2, 0, 0, 0.8], abs=0.1)
+
+
+def test_long_calls_are_paced_and_a_growing_backlog_stops_them(world):
+    world.clips([1, 70, 80])
+    world.adapters(QUEUEING, fake_clock=True)
+    systems = [
+        ("Queueing", {"name": f"x{cost}", "options": {"cost": cost, "lag": 0, "heard": True}})
+        for cost in (0.95, 1.05, 3)
+    ]
+    quick, slow, stopped = world.run(systems, {"streaming": {"chunk_ms": [200]}}).report.streaming
+    assert (quick.keeps_up, slow.keeps_up, stopped.keeps_up) == (True, False, False)
+    assert (quick.paced_durations.clips, quick.paced_durations.max_s) == (2, 70)
+    assert slow.lag_growth == approx(0.05, abs=0.001)
+    assert stopped.conditions.durations.max_s == stopped.paced_durations.max_s == approx(16, abs=1)
+
+
+def test_a_limited_sample_estimates_the_whole_dataset(world):
+    world.clips([1] * 57 + [12] * 3)
+    source = """
+        class Counting(Adapter):
+            def stream(self, chunks, emit, decoding):
+                time.sleep(6 if len(list(chunks)) > 5 else 0.1)
+                return "alpha"
+        """
+    world.adapters(source, fake_clock=True)
+    datasets = [{"name": "d", "path": "data.jsonl", "limit": 6}]
+    measure = {"streaming": {"chunk_ms": [200], "paced_audio_s": 13}}
+    (row,) = world.run(["Counting"], measure, datasets=datasets).report.streaming
+    assert row.compute_rtf == approx((57 * 0.1 + 3 * 6) / (57 + 36))
+    assert (row.final_delay_ms.median, row.final_delay_ms.mean) == approx((100, 395))
+    assert row.paced_durations.clips < row.conditions.durations.clips == 6
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_chunks_are_the_audio_and_follow_a_queue(monkeypatch, seed):
     rng, now = np.random.default_rng(seed), [0.0]

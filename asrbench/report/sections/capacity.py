@@ -20,8 +20,16 @@ TRAFFIC = {"streams": "Streams at once", "requests": "Requests a second"}
 
 def _meets(row: LoadRow) -> str:
     if row.client_limited:
-        return Alert(f"{'met' if row.meets_budget else 'unknown'}: the client was the bottleneck")
-    return {True: "met", False: Alert("missed"), None: "unknown"}[row.meets_budget]
+        return Alert(f"{'met' if row.meets_budget else 'undecided'}: the client was the bottleneck")
+    missed = "missed: the queue grows" if row.stable is False else "missed"
+    return {True: "met", False: Alert(missed), None: "undecided"}[row.meets_budget]
+
+
+def _bounds(bounds: tuple[float, float | None] | None) -> str:
+    if bounds is None:
+        return numbers.MISSING
+    low, high = bounds
+    return f"over {numbers.ms(low)}" if high is None else numbers.ends((low, high), numbers.ms)
 
 
 def _levels(traffic: str, rows: list[LoadRow]) -> Table:
@@ -29,7 +37,9 @@ def _levels(traffic: str, rows: list[LoadRow]) -> Table:
         figure("Achieved", "achieved", lambda n: numbers.significant(n, 3 if n >= 100 else 2)),
         label("Delay of", lambda row: row.delay_of),
         figure("Delay, ms", "delay_ms", numbers.spread),
+        figure("Steady p95, ms", "p95_bounds_ms", _bounds),
         Field("Budget", _meets, numeric=False),
+        figure("Played, s", "duration_s", lambda s: f"{s:g}", detail=True),
         figure("Calls", "calls", numbers.fixed),
         figure("Errors", "errors", numbers.fixed),
         figure("Rate-limited", "rate_limited", numbers.fixed),
@@ -44,6 +54,11 @@ def _levels(traffic: str, rows: list[LoadRow]) -> Table:
         for row in rows
         for message, count in row.error_messages.items()
     ]
+    table.notes += [
+        f"{row.system} at {row.level:g} is undecided: {row.reasons['meets_budget']}."
+        for row in rows
+        if row.meets_budget is None and "meets_budget" in row.reasons
+    ]
     return table
 
 
@@ -56,7 +71,8 @@ def load(report: Report) -> Section:
     return Section(
         "load",
         "Load",
-        "Capacity ends where a line crosses the dashed budget, or at a cross, which marks errors. "
+        "A level is met if it has no errors, its queue is stable, and the bounds on its p95 lie "
+        "within the dashed budget. A cross marks errors. "
         "A ring marks a level where the client, not the server, was the bottleneck. Delays read "
         "median / p95, and count from when a chunk or a request was due, so queueing shows.",
         [_levels(traffic, rows) for (traffic, _), rows in sweeps.items()],
@@ -73,14 +89,14 @@ def throughput(report: Report) -> Section:
         figure("Cost per audio h", "cost_per_audio_hour", numbers.significant, optional=True),
         *error_rates(report, rows),
         figure("Clips", "clips", numbers.fixed, detail=True),
-        figure("Failed", "failed", numbers.fixed, detail=True),
+        figure("Failed", "failed", numbers.fixed, detail=not any(row.failed for row in rows)),
         figure("Retries", "retries", numbers.fixed, detail=True),
     ]
     return Section(
         "throughput",
         "Throughput and cost",
         "Divide the audio hours that you get each hour by this figure for the number of machines "
-        "that you need. It covers every clip, from file to text. Cost is in the currency of the "
-        "system's price.",
+        "that you need. It is the rate from file to text with every worker busy. Cost is in the "
+        "currency of the system's price.",
         [build(rows, [SYSTEM, figure("Workers", "workers", numbers.fixed)], figures)],
     )

@@ -21,7 +21,8 @@ class Pacer:
     """A chunk is due when its last sample would have been recorded.
 
     Paced, the pacer sleeps until then. On the replay clock it moves time forward instead, so
-    the waits are skipped and any backlog stays.
+    the waits are skipped and any backlog stays. The adapter must read all of the audio but its
+    last `silence_s`.
     """
 
     def __init__(
@@ -32,6 +33,7 @@ class Pacer:
         paced: bool,
         max_backlog_s: float,
         clock: Callable[[], float] | None = None,
+        silence_s: float = 0,
     ) -> None:
         self._clock = clock or time.perf_counter
         rate = adapter.sample_rate
@@ -40,6 +42,7 @@ class Pacer:
         edges = [0, *sorted(ends)]
         self._chunks = [audio[start:end] for start, end in pairwise(edges)]
         self._due = [end / rate for end in edges[1:]]
+        self._clip_s = (len(audio) - round(silence_s * rate)) / rate
         self._adapter, self._paced, self._max_backlog_s = adapter, paced, max_backlog_s
         self._asynchronous = adapter.asynchronous or adapter.remote
         self._thread = threading.get_ident()
@@ -47,6 +50,7 @@ class Pacer:
         self._zero = self._waited = 0.0
         self._late: list[float] = []
         self._stopped = False
+        self._heard_s, self._least_lag_s, self._backlog_s = 0.0, math.inf, 0.0
         self._shown = ""
         self._events: list[tuple[float, int, str, int, float | None, bool]] = []
 
@@ -60,6 +64,9 @@ class Pacer:
             ended = self._now()
             self._record(ended, answer[0], None, final=True)
             events = list(self._events)
+        read_s = self._due[len(self._late) - 1] if self._late else 0
+        if read_s < self._clip_s and not self._stopped:
+            raise AsrbenchError("`stream` returned before it had read all of the audio")
         return {
             "due": self._due[: len(self._late)],
             "late": [round(late, 7) for late in self._late],
@@ -80,8 +87,17 @@ class Pacer:
                 raise AsrbenchError(f"emit takes the text so far, not {type(text).__name__}")
             if heard_s is not None or threading.get_ident() != self._thread:
                 self._asynchronous = True
-            if final or text != self._shown:
+            advanced = heard_s is not None and self._advance(at, heard_s)
+            if final or advanced or text != self._shown:
                 self._record(at, text, heard_s, bool(final))
+
+    def _advance(self, at: float, heard_s: float) -> bool:
+        """Follow how much further behind its answers are than at their best."""
+        if heard_s <= self._heard_s:
+            return False
+        self._heard_s, self._least_lag_s = heard_s, min(self._least_lag_s, at - heard_s)
+        self._backlog_s = at - heard_s - self._least_lag_s
+        return True
 
     def _now(self) -> float:
         return self._clock() - self._zero
@@ -91,7 +107,7 @@ class Pacer:
             self._asynchronous = True
         for chunk, due in zip(self._chunks, self._due, strict=True):
             asked = self._now()
-            if asked - due > self._max_backlog_s:
+            if max(asked - due, self._backlog_s) > self._max_backlog_s:
                 self._stopped = True
                 return
             if asked < due and self._paced:
