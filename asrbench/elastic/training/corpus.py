@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asrbench.atomic import write_atomically
-from asrbench.data.audio import decode, materialise, resample
+from asrbench.data.audio import decode, resample
 from asrbench.data.clip import Clip
+from asrbench.data.derived import materialise
 from asrbench.elastic.config import RATE
 from asrbench.elastic.vocabulary import BLANK, WORD_START, Vocabulary
 from asrbench.errors import InputError
