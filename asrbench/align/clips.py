@@ -11,6 +11,7 @@ from asrbench.align.aligner import Aligner, AlignmentFailed
 from asrbench.data.audio import decode
 from asrbench.data.clip import Clip
 from asrbench.data.languages import primary_language
+from asrbench.data.markup import plain
 from asrbench.errors import InputError
 
 MARK = {"word_times": "machine (pocketsphinx)"}
@@ -45,7 +46,9 @@ def _align(clip: Clip) -> Outcome:
     if primary_language(clip.language) != "en":
         return Outcome(clip, f"its language is {clip.language}, and the aligner knows only English")
     try:
-        words = _aligner().align(*decode(clip.source), clip.text)
+        words = _aligner().align(
+            *decode(clip.source), plain(clip.text) if clip.markup else clip.text
+        )
     except (AlignmentFailed, InputError) as error:
         return Outcome(clip, str(error))
     return Outcome(replace(clip, words=words, columns=clip.columns | MARK), None)

@@ -17,6 +17,7 @@ USUAL_NAMES = {
     "channel": "channel",
     "words": "words",
     "entities": "entities",
+    "markup": "nist_markup",
 }
 # Only in a table. Elsewhere these often say where a clip was cut from, long ago.
 SEGMENT_NAMES = {

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from asrbench.collector import collector_paused
+from asrbench.data import named
 from asrbench.data.bands import DEFAULT_EDGES
 from asrbench.data.clip import Clip
 from asrbench.data.copies import with_copies
@@ -16,6 +17,7 @@ from asrbench.data.reading import PACKAGED, Reading, Row
 from asrbench.data.selection import matching, sample
 from asrbench.data.spec import DatasetSpec
 from asrbench.data.text import phrases
+from asrbench.data.transcripts.nist import IGNORED
 from asrbench.data.word_times import attach_word_times
 from asrbench.errors import InputError
 
@@ -50,6 +52,7 @@ def load_dataset(
 
     Durations come from the audio's headers. `verify` also decodes the audio of the clips kept.
     """
+    spec = named.fetched(spec)
     reading = Reading(spec, base_dir)
     with collector_paused():
         rows = _distinct_rows(reading)
@@ -78,6 +81,8 @@ def _distinct_rows(reading: Reading) -> list[Row]:
     channel = reading.spec.channel
     try:
         for row in read_rows(reading):
+            if row.text and IGNORED.fullmatch(row.text):
+                continue
             if (first := rows.setdefault(row.id, row)) is not row:
                 reading.complain(
                     f"{row.place}: the id {row.id!r} is repeated from {first.place}"

@@ -34,6 +34,7 @@ def _record(clip: Clip, folder: Path) -> dict[str, Any]:
         "language": clip.language,
         "words": [word._asdict() for word in clip.words] if clip.words else None,
         "entities": clip.entities or None,
+        "nist_markup": clip.markup or None,
     }
     record |= {key: value for key, value in clip.columns.items() if key not in record}
     return {key: value for key, value in record.items() if value is not None}

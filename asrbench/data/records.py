@@ -10,6 +10,7 @@ from pydantic_core import from_json
 
 from asrbench.data.clip import Source
 from asrbench.data.columns import USUAL_NAMES, assign_roles
+from asrbench.data.markup import has_markup
 from asrbench.data.reading import Locator, Reading, Row
 from asrbench.data.text import seconds
 from asrbench.errors import InputError
@@ -98,18 +99,20 @@ class Records:
         if channel is not None:
             columns["channel"] = str(channel)
         text = record[roles["text"]] if "text" in roles else None
+        text = None if text is None else as_text(text, "the transcript")
         return Row(
             self.file,
             line,
             name,
             Source(path, offset or 0.0, duration, channel, None, embedded),
-            None if text is None else as_text(text, "the transcript"),
+            text,
             columns,
             as_text(cell["language"], "language") if "language" in cell else None,
             _words(cell["words"]) if "words" in cell else None,
             stated_s,
             recording,
-            entities=_entities(cell["entities"]) if "entities" in cell else (),
+            entities=parse_entities(cell["entities"]) if "entities" in cell else (),
+            markup=uses_markup(cell, text or ""),
         )
 
     def _span(self, cell: dict[str, Any]) -> tuple[float | None, float | None]:
@@ -160,7 +163,11 @@ def parse_channel(value: object) -> int:
     )
 
 
-def _entities(items: Any) -> tuple[str, ...]:
+def uses_markup(cell: dict[str, Any], text: str) -> bool:
+    return "markup" in cell and str(cell["markup"]).lower() in ("true", "1") and has_markup(text)
+
+
+def parse_entities(items: Any) -> tuple[str, ...]:
     """A list of phrases. In a cell: JSON, as pandas writes it, or parted by `;` or `|`."""
     try:
         if isinstance(items, str):

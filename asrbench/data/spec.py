@@ -30,6 +30,11 @@ Format = Literal[
     "parquet",
     "sphinx",
     "folder",
+    "srt",
+    "vtt",
+    "stm",
+    "ctm",
+    "nlp",
 ]
 Role = Literal[
     "audio",
@@ -43,6 +48,7 @@ Role = Literal[
     "channel",
     "words",
     "entities",
+    "markup",
 ]
 Text = Annotated[str, Field(min_length=1)]
 NORMALIZERS = ("auto", "spoken", "english", "basic", "none", "leaderboard")

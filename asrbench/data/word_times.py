@@ -2,24 +2,19 @@
 
 import re
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import Counter
 from pathlib import Path
 
 from asrbench.data.reading import Reading, Row, walk
-from asrbench.data.text import lines, seconds
+from asrbench.data.transcripts.nist import read_ctm
+from asrbench.data.transcripts.passage import is_spoken, middle
 from asrbench.errors import InputError
 from asrbench.transcript import Word
 
-_NOT_A_WORD = re.compile(r"|sil|sp|spn|!sil|<.*>|\[.*\]|\{.*\}|\+\+.*\+\+", re.I)
 _OVERSHOOT_S = 0.25
 
 Tracks = dict[str, list[Word]]
 """A recording's words, by CTM channel or TextGrid tier, in order of time."""
-
-
-def is_spoken(label: str) -> bool:
-    """False for the labels that aligners give to silence and noise."""
-    return not _NOT_A_WORD.fullmatch(label.strip())
 
 
 def attach_word_times(rows: list[Row], reading: Reading) -> None:
@@ -51,7 +46,9 @@ def _attach(path: Path, rows: list[Row], reading: Reading) -> None:
     elif path.suffix.lower() == ".textgrid":
         grids = {path.stem: path}
     else:
-        recordings = read_ctm(path, reading)
+        for passage in read_ctm(path, reading.complain):
+            tracks = recordings.setdefault(passage.recording, {})
+            tracks[str(passage.channel)] = list(passage.words or ())
     # `a/7.wav` and `b/7.wav` must not both take the words of `7`.
     namesakes = Counter(Path(file).stem for file in {row.source.path for row in rows})
     # NIST counts a CTM's channels from 1, and Lhotse from 0.
@@ -86,11 +83,7 @@ def _track(tracks: Tracks, row: Row, first_channel: int) -> list[Word]:
 def merged(tracks: Tracks) -> list[Word]:
     if len(tracks) == 1:
         return next(iter(tracks.values()))
-    return sorted((word for words in tracks.values() for word in words), key=_middle)
-
-
-def _middle(word: Word) -> float:
-    return (word.start + word.end) / 2
+    return sorted((word for words in tracks.values() for word in words), key=middle)
 
 
 def _cut(words: list[Word], row: Row) -> tuple[Word, ...]:
@@ -98,34 +91,11 @@ def _cut(words: list[Word], row: Row) -> tuple[Word, ...]:
     offset, length = row.source.offset_s, row.duration_s
     if not offset and row.source.duration_s is None:
         return tuple(words)
-    first, last = (bisect_left(words, edge, key=_middle) for edge in (offset, offset + length))
+    first, last = (bisect_left(words, edge, key=middle) for edge in (offset, offset + length))
     return tuple(
         Word(word, round(max(start - offset, 0.0), 6), round(min(end - offset, length), 6))
         for word, start, end in words[first:last]
     )
-
-
-def read_ctm(path: Path, reading: Reading) -> dict[str, Tracks]:
-    recordings: dict[str, Tracks] = defaultdict(lambda: defaultdict(list))
-    for number, line in lines(path):
-        if line.startswith((";;", "#")):
-            continue
-        fields = line.split()
-        try:
-            if len(fields) < 5:
-                raise ValueError("expected `recording channel start duration word`")
-            name, channel, _, _, word = fields[:5]
-            start = seconds(fields[2], "start")
-            end = round(start + seconds(fields[3], "duration"), 6)
-        except ValueError as error:
-            reading.complain(f"{path}:{number}: {error}")
-            continue
-        if is_spoken(word):
-            recordings[name][channel.upper()].append(Word(word, start, end))
-    return {
-        name: {channel: sorted(words, key=_middle) for channel, words in tracks.items()}
-        for name, tracks in recordings.items()
-    }
 
 
 def read_textgrid(path: Path) -> Tracks:

@@ -1,14 +1,17 @@
-"""Reads existing transcripts: TSV, CSV, Kaldi text, TRN, JSON Lines, or plain lines."""
+"""Reads files of utterances: TSV, CSV, Kaldi text, TRN, JSON Lines, or plain lines."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from asrbench.data.columns import USUAL_NAMES, assign_roles
-from asrbench.data.formats.sphinx import parse_trn
-from asrbench.data.records import as_text, default_id, parse_channel
+from asrbench.data.markup import has_markup
+from asrbench.data.problems import Problems
+from asrbench.data.records import as_text, default_id, parse_channel, parse_entities, uses_markup
 from asrbench.data.table import Table, find_table, unquoted
 from asrbench.data.text import Complain, composed, json_records, lines, raw_lines, seconds
+from asrbench.data.transcripts.files import suffix_of
+from asrbench.data.transcripts.nist import COMMENT, parse_trn
 from asrbench.errors import InputError
 
 FORMATS = ("tsv", "csv", "kaldi", "trn", "jsonl", "lines")
@@ -20,27 +23,29 @@ class Utterance(NamedTuple):
     text: str
     speaker: str | None = None
     language: str | None = None
+    entities: tuple[str, ...] = ()
+    markup: bool = False
+    """Its text has NIST's alternations and optional words."""
 
 
+Transcripts = dict[str, Utterance]
 Entries = Iterator[tuple[str, Utterance]]
 
 
 def read_transcripts(
     path: Path, format: str | None = None, *, hypotheses: bool = False
-) -> dict[str, Utterance]:
+) -> Transcripts:
     """Utterances by id. Raises one InputError with every problem in the file."""
-    if format not in (None, *FORMATS):
-        raise InputError(f"there is no format {format!r}. Choose from: {', '.join(FORMATS)}")
-    problems: list[str] = []
-    found: dict[str, Utterance] = {}
-    for name, utterance in _entries(path, format, hypotheses, problems.append):
+    problems = Problems()
+    found: Transcripts = {}
+    for name, utterance in _entries(path, format, hypotheses, problems.add):
         if (first := found.setdefault(composed(name), utterance)) is not utterance:
             hint = ". If the lines have no ids, add --format lines" if name.isalpha() else ""
-            problems.append(
+            problems.add(
                 f"{path}:{utterance.line}: the id {name!r} is also on line {first.line}{hint}"
             )
     if problems:
-        raise InputError(*problems)
+        raise problems.error()
     return found
 
 
@@ -58,7 +63,10 @@ def _entries(path: Path, format: str | None, hypotheses: bool, complain: Complai
     if format in (None, "tsv", "csv") and (table := find_table(path, score)):
         return _from_records(path, table.records(complain), usual, hypotheses, complain)
     numbered = [(n, text) for n, text in enumerate(raw_lines(path), 1) if text.strip()]
-    format = format or _format_of(path, [text for _, text in numbered])
+    uncommented = [(n, text) for n, text in numbered if not text.lstrip().startswith(COMMENT)]
+    format = format or _format_of(path, [text for _, text in uncommented])
+    if format == "trn":
+        return _from_trn(path, uncommented, hypotheses, complain)
     if format == "csv":
         delimiter = next((c for _, text in numbered for c in text if c in ",;"), ",")
         records = Table(path, delimiter, ["id", "text"], 0).records(complain)
@@ -80,13 +88,11 @@ def _is_json(path: Path) -> bool:
 
 
 def _format_of(path: Path, texts: list[str]) -> str:
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix in (".trn", ".transcription"):
+    suffix = suffix_of(path)
+    if suffix in ("trn", "transcription"):
         return "trn"
-    if suffix == ".csv":
-        return "csv"
-    if suffix == ".tsv":
-        return "tsv"
+    if suffix in ("csv", "tsv"):
+        return suffix
     # Most, not all: one line that lost its id must be an error, not a change of format.
     ids = {parsed[0] for text in texts[:1000] if (parsed := parse_trn(text.strip()))}
     if 2 * len(ids) > len(texts[:1000]):
@@ -94,19 +100,30 @@ def _format_of(path: Path, texts: list[str]) -> str:
     return "tsv" if 2 * sum("\t" in text for text in texts) > len(texts) else "kaldi"
 
 
+def _from_trn(
+    path: Path, numbered: list[tuple[int, str]], hypotheses: bool, complain: Complain
+) -> Entries:
+    for line, raw in numbered:
+        name, text = parse_trn(raw.lstrip("\ufeff").strip()) or ("", "")
+        try:
+            if not name:
+                raise ValueError("no id in brackets at the end")
+            yield name, Utterance(line, text, markup=not hypotheses and has_markup(text))
+        except ValueError as error:
+            complain(f"{path}:{line}: {error}")
+
+
 def _from_lines(
     path: Path, numbered: list[tuple[int, str]], format: str, complain: Complain
 ) -> Entries:
     for line, raw in numbered:
         typed = raw.lstrip("\ufeff").rstrip()
-        if format == "trn":
-            cells = list(parse_trn(typed) or ())
-        elif format == "kaldi":
+        if format == "kaldi":
             cells = typed.split(None, 1)
         else:
             cells = [unquoted(cell.strip()) for cell in typed.split("\t")]
         if not cells or not cells[0]:
-            complain(f"{path}:{line}: no id" + (" in brackets at the end" * (format == "trn")))
+            complain(f"{path}:{line}: no id")
         elif len(cells) > 2:
             complain(f"{path}:{line}: {len(cells)} columns. Add a header that names id and text")
         elif len(cells) == 1 and " " in cells[0] and "\t" not in raw:
@@ -139,7 +156,12 @@ def _from_records(
             text, speaker, language = (
                 as_text(cell.get(role, ""), role) for role in ("text", "speaker", "language")
             )
-            yield _id(cell), Utterance(line, text, speaker or None, language or None)
+            entities = () if hypotheses else parse_entities(cell.get("entities", []))
+            markup = not hypotheses and uses_markup(cell, text)
+            yield (
+                _id(cell),
+                Utterance(line, text, speaker or None, language or None, entities, markup),
+            )
         except ValueError as error:
             complain(f"{path}:{line}: {error}")
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from asrbench.data.formats import audiofolder, lhotse, sphinx
 from asrbench.data.reading import AUDIO_SUFFIXES, Reading, Row, walk
-from asrbench.data.spec import Format
 from asrbench.data.text import lines
+from asrbench.data.transcripts.files import READERS, format_of, one_for_each_name, suffix_of
 from asrbench.errors import InputError
 
 _JSON = (".jsonl", ".json", ".ndjson", ".manifest")
@@ -19,6 +19,7 @@ def read_rows(reading: Reading) -> Iterator[Row]:
     path = reading.resolve(spec.path)
     if not path.exists():
         raise InputError(f"dataset {spec.name}: {path} does not exist")
+    name: str
     if spec.format is not None:
         name = spec.format
     elif path.is_dir():
@@ -26,7 +27,8 @@ def read_rows(reading: Reading) -> Iterator[Row]:
     else:
         name = _of_file(path)
     splits = set()
-    for row in import_module(f"asrbench.data.formats.{name}").read(path, reading):
+    module = "recordings" if name in READERS else name
+    for row in import_module(f"asrbench.data.formats.{module}").read(path, reading):
         splits.add(row.columns.get("split"))
         yield row
     if len(splits) > 1 and "split" not in spec.where and spec.include is None:
@@ -38,10 +40,10 @@ def read_rows(reading: Reading) -> Iterator[Row]:
 
 
 def _suffix(file: Path) -> str:
-    return Path(file.name.lower().removesuffix(".gz")).suffix
+    return f".{suffix_of(file)}"
 
 
-def _of_file(path: Path) -> Format:
+def _of_file(path: Path) -> str:
     suffix = _suffix(path)
     if suffix in AUDIO_SUFFIXES:
         return "folder"
@@ -57,13 +59,15 @@ def _of_file(path: Path) -> Format:
         return "librispeech"
     if suffix in (".xlsx", ".xls", ".ods", ".zip", ".tar", ".tgz"):
         raise InputError(f"{path}: unpack an archive first, and save a spreadsheet as 'CSV UTF-8'")
+    if transcript := format_of(path):
+        return transcript
     first = next(lines(path), (0, ""))[1]
     if suffix in _JSON or first.startswith("{"):
         return "lhotse" if lhotse.kind_of(path) else "jsonl"
     return "commonvoice" if {"client_id", "path", "sentence"} <= set(first.split("\t")) else "csv"
 
 
-def _of_folder(folder: Path, reading: Reading) -> tuple[Format, Path]:
+def _of_folder(folder: Path, reading: Reading) -> tuple[str, Path]:
     if (folder / "wav.scp").is_file():
         return "kaldi", folder
     if sphinx.listings(folder):
@@ -98,6 +102,9 @@ def _of_folder(folder: Path, reading: Reading) -> tuple[Format, Path]:
             f"dataset {reading.spec.name}: {folder} holds manifests ({names}). Give the path of "
             "one" + (", or say `format: folder` for the audio alone" if audio else "")
         )
+    transcripts = one_for_each_name(files, READERS)
+    if transcripts and not any({name, name.with_suffix("")} & audio for name in transcripts):
+        return suffix_of(next(iter(transcripts.values()))), folder
     if not audio:
         raise InputError(f"dataset {reading.spec.name}: {folder} holds no audio and no manifest")
     return "folder", folder

@@ -10,7 +10,7 @@ from asrbench.data.clip import Source
 from asrbench.data.reading import Reading, Row
 from asrbench.data.records import as_text
 from asrbench.data.text import json_records, seconds
-from asrbench.data.word_times import is_spoken
+from asrbench.data.transcripts.passage import is_spoken
 from asrbench.errors import InputError
 from asrbench.transcript import Word
 

@@ -1,25 +1,13 @@
 """CMU Sphinx: `etc/NAME.fileids` and `etc/NAME.transcription`, with the audio in `wav/`."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from asrbench.data.clip import Source
 from asrbench.data.reading import Reading, Row
 from asrbench.data.text import lines
+from asrbench.data.transcripts.nist import parse_trn
 from asrbench.errors import InputError
-
-_TRN_LINE = re.compile(r"(.*)\(([^()]+)\)")
-# Sentence and silence marks, noise words, and the number of a pronunciation, as in `A(2)`.
-_MARKUP = re.compile(r"</?s>|<sil>|\+\+\w+\+\+|(?<=\w)\(\d\)", re.I)
-
-
-def parse_trn(line: str) -> tuple[str, str] | None:
-    """The id and the words of `<s> THE WORDS </s> (id)`. A score may follow the id."""
-    if match := _TRN_LINE.fullmatch(line):
-        name = re.sub(r"\s+-?\d+$", "", match[2].strip())
-        return name, " ".join(_MARKUP.sub("", match[1]).split())
-    return None
 
 
 def listings(folder: Path) -> list[Path]:

@@ -1,0 +1,1 @@
+"""Transcripts of whole recordings: SRT, WebVTT, STM, CTM, Rev's NLP and plain text."""
