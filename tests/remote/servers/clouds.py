@@ -185,7 +185,7 @@ class AwsFileServer(JobServer):
 
     def upload(self, request):
         if request.method == "PUT":
-            self.store(request.body, request.path)
+            self.store(request, request.body, request.path)
             return None
         if request.method == "DELETE":
             self.stored.pop(request.path, None)

@@ -23,9 +23,13 @@ class JobServer(Server):
         self.stored = {}
         self._names = map(str, itertools.count())
 
-    def store(self, audio, name=None):
+    def screen(self, request, fault):
+        request.arrived = time.perf_counter()
+        super().screen(request, fault)
+
+    def store(self, request, audio, name=None):
         name = name or next(self._names)
-        self.stored[name] = (time.perf_counter() + self.delay_s, hear_file(audio))
+        self.stored[name] = (request.arrived + self.delay_s, hear_file(audio))
         return name
 
     def find(self, name):
@@ -45,7 +49,7 @@ class AssemblyAIFileServer(JobServer):
     def upload(self, request):
         match self.route(request):
             case ["POST", "v2", "upload"]:
-                return {"upload_url": f"{self.url}/{self.store(request.body)}"}
+                return {"upload_url": f"{self.url}/{self.store(request, request.body)}"}
             case ["POST", "v2", "transcript"]:
                 job = json.loads(request.body)
                 rule(job.get("speech_models"), 400, "speech_models is required")
@@ -79,7 +83,7 @@ class SpeechmaticsServer(JobServer):
     def upload(self, request):
         match self.route(request):
             case ["POST", "v2", "jobs"]:
-                name = self.store(request.file("data_file"))
+                name = self.store(request, request.file("data_file"))
                 config = json.loads(request.form["config"][0])
                 rule(config["type"] == "transcription", 400, "no type")
                 rule("enable_partials" not in config["transcription_config"], 400, "for streams")
@@ -167,7 +171,7 @@ class SonioxServer(JobServer):
     def upload(self, request):
         match self.route(request):
             case ["POST", "v1", "files"]:
-                name = self.store(request.file("file"))
+                name = self.store(request, request.file("file"))
                 return {"id": name, "filename": "clip.wav", "size": 1, "created_at": CREATED}
             case ["POST", "v1", "transcriptions"]:
                 job = json.loads(request.body)
