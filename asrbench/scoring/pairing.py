@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from asrbench.data.columns import USUAL_NAMES, assign_roles
 from asrbench.data.problems import Problems
 from asrbench.data.reading import AUDIO_SUFFIXES, walk
 from asrbench.data.text import composed, keyed_lines, lines
@@ -17,6 +18,10 @@ from asrbench.scoring.recordings import paired
 from asrbench.scoring.transcripts import Transcripts, read_transcripts
 
 FORMATS = (*transcripts.FORMATS, *files.READERS)
+# What tools put after a recording's name: `a.wav.txt`, `a.en.vtt`, `a.aligned.nlp`.
+_LABEL = re.compile(
+    rf"(?:{'|'.join(map(re.escape, AUDIO_SUFFIXES))}|\.aligned|\.[a-z]{{2}}(?:-\w+)?)$"
+)
 
 
 def read_sides(
@@ -134,16 +139,13 @@ def _renamed(
 
 
 def _matches(ids: Collection[str], known: Collection[str]) -> dict[str, str]:
-    """Each id's namesake among `known`, whatever its case, and with or without `.wav`."""
+    """Each id's namesake among `known`, whatever its case, and with or without a label."""
     found = {name: name for name in ids if name in known}
     if strays := [name for name in ids if name not in known]:
         alike: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
         for side, names in enumerate((strays, (name for name in known if name not in found))):
             for name in names:
-                stem, dot, suffix = name.casefold().rpartition(".")
-                alike[stem if dot + suffix in AUDIO_SUFFIXES else name.casefold()][side].append(
-                    name
-                )
+                alike[_LABEL.sub("", name.casefold())][side].append(name)
         found |= {own[0]: other[0] for own, other in alike.values() if len(own) == len(other) == 1}
     return found
 
@@ -162,6 +164,16 @@ def read_references(path: Path, format: str | None) -> Transcripts:
     references = read_transcripts(path, format)
     if not references:
         raise InputError(f"{path}: holds no transcripts")
+    first, utterance = next(iter(references.items()))
+    if (
+        format != "kaldi"
+        and assign_roles([first], {"id": USUAL_NAMES["id"]}, {})
+        and " " not in utterance.text
+    ):
+        raise InputError(
+            f"{path}:{utterance.line}: this looks like a header, but {utterance.text!r} is not a "
+            "usual name for the references. Call their column `text`"
+        )
     # Read as Kaldi text, plain sentences would lose their first words and still get a score.
     firsts = [name.rstrip(",.?!") for name in references]
     if (

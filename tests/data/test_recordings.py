@@ -77,6 +77,7 @@ def test_a_file_is_never_read_as_another_format(tmp_path, kind):
 def test_digits_are_not_times_and_unknown_formats_are_refused(tmp_path):
     digits = write(tmp_path / "text", "u1 5 0 2 7\nu2 1 1 4 9\n")
     assert texts(digits, digits)[0] == {"u1": "5 0 2 7", "u2": "1 1 4 9"}
+    assert "header" in refusal(write(tmp_path / "a.csv", "id,said\nu1,yes\n"), digits)
     for content in ("[Script Info]\n", "<?xml ?>\n", "[00:00.000 --> 00:02.000] hi\n"):
         assert "Save it as" in refusal(digits, write(tmp_path / "hyp.txt", content))
 
@@ -154,6 +155,8 @@ def test_folders_pair_by_name_and_a_first_word_is_no_id(tmp_path):
     write(tmp_path / "hyp/A.wav.txt", "a road")
     assert texts(tmp_path / "ref", tmp_path / "hyp") == [{"a": SAID, "b": SAID}, {"a": "a road"}]
     assert texts(tmp_path / "ref", write(tmp_path / "all", "a x\nb y\n"))[1] == {"a": "x", "b": "y"}
+    write(tmp_path / "hyp/b.en.vtt", FILES["vtt"])
+    assert texts(tmp_path / "ref", tmp_path / "hyp")[1]["b"] == SAID
     write(tmp_path / "other/c.txt", "a road")
     assert "none of its ids" in refusal(tmp_path / "ref", tmp_path / "other")
     turn = write(tmp_path / "turn.srt", FILES["srt"])
