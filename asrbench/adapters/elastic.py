@@ -52,6 +52,7 @@ class Elastic(Adapter):
     word_times = True
     requires = ("torch", "torchaudio", "safetensors")
     extra = "elastic"
+    tested = "the packaged checkpoints"
 
     def load(self) -> None:
         import torch

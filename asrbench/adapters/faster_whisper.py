@@ -1,46 +1,70 @@
 """Whisper on CTranslate2, through faster-whisper."""
 
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+import ctypes
+import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
 
-from asrbench.adapters.base import Adapter, Audio, Decoding
-from asrbench.data.languages import primary_language
+from asrbench.adapters.base import Audio, Decoding
+from asrbench.adapters.keywords import whisper_prompt
+from asrbench.adapters.local import Keyword, LocalModel, ModelOptions
 from asrbench.errors import InputError
 from asrbench.transcript import Transcript, Word
 
+# CTranslate2 opens it by this name, and not until the first call.
+_CUBLAS = "cublas64_12.dll" if sys.platform == "win32" else "libcublas.so.12"
 _WINDOW_S = 30
 # The library's defaults retry at random temperatures, which no two runs would agree on.
 _SEARCH = {"temperature": 0.0, "condition_on_previous_text": False, "vad_filter": False}
 
 
-class FasterWhisper(Adapter):
+class FasterWhisper(LocalModel):
     """Whisper on CTranslate2."""
 
-    class Options(BaseModel):
-        model_config = ConfigDict(extra="forbid")
+    class Options(ModelOptions):
         #: A converted model's folder, its Hugging Face id, or a size such as "small".
         model: str = "tiny"
-        revision: str | None = None
         compute_type: str = "default"
         word_times: bool = False
+        keywords: list[Keyword] = []
 
     requires = ("faster_whisper", "ctranslate2")
     extra = "faster-whisper"
     beams = True
     batches = True
+    tested = "the library, with whisper-tiny converted"
+
+    @classmethod
+    def gpu_problem(cls) -> str | None:
+        import ctranslate2
+
+        if not ctranslate2.get_cuda_device_count():
+            return "CTranslate2 finds no GPU that it can use"
+        try:
+            ctypes.CDLL(_CUBLAS)
+        except OSError:
+            return (
+                f"CTranslate2 needs {_CUBLAS}. Install nvidia-cublas-cu12, and put its lib "
+                "folder on LD_LIBRARY_PATH"
+            )
+        return None
 
     def load(self) -> None:
-        from faster_whisper import BatchedInferencePipeline, WhisperModel
+        from faster_whisper import BatchedInferencePipeline, WhisperModel, download_model
 
         kind, _, index = self.device.partition(":")
-        self._folder = self._find_model()
+        self.locate(lambda name: download_model(name, revision=self.settings.revision))
+        if not (self.path / "model.bin").is_file():
+            raise self.wrong_model(
+                "a CTranslate2 model",
+                f"To convert it: ct2-transformers-converter --model {self.settings.model} "
+                "--output_dir DIR --copy_files tokenizer.json preprocessor_config.json",
+            )
         try:
             self._model = WhisperModel(
-                str(self._folder),
+                str(self.path),
                 device=kind,
                 device_index=int(index or 0),
                 compute_type=self.settings.compute_type,
@@ -51,29 +75,22 @@ class FasterWhisper(Adapter):
         self._pipeline = BatchedInferencePipeline(self._model)
         self.word_times = self.settings.word_times
         self.batches = not self.word_times
-
-    def _find_model(self) -> Path:
-        from faster_whisper import download_model
-
-        name = self.settings.model
-        folder = self.base_dir / Path(name).expanduser()
-        if not folder.is_dir():
-            if name.startswith((".", "/", "~")):
-                raise InputError(f"model: there is no folder {folder}")
-            folder = Path(download_model(name, revision=self.settings.revision))
-        if not (folder / "model.bin").is_file():
-            raise InputError(
-                f"model: {name} is not a CTranslate2 model. Convert it: ct2-transformers-converter "
-                f"--model {name} --output_dir DIR --copy_files tokenizer.json "
-                "preprocessor_config.json"
+        tokenizer = self._model.hf_tokenizer
+        # The library lists Cantonese for every multilingual model, though few have its token.
+        known = self._model.supported_languages
+        self.languages = [code for code in known if tokenizer.token_to_id(f"<|{code}|>")] or known
+        self._search: dict[str, Any] = dict(_SEARCH)
+        if self.settings.keywords:
+            self._search["hotwords"] = whisper_prompt(
+                self.settings.keywords,
+                lambda text: len(tokenizer.encode(text, add_special_tokens=False)),
             )
-        return folder
 
     def transcribe(self, audio: Sequence[Audio], decoding: Decoding) -> list[Transcript]:
-        language = primary_language(decoding.language)
-        if language not in self._model.supported_languages:
-            raise InputError(f"{self.settings.model} does not know the language {language}")
-        search = {"language": language, "beam_size": decoding.beam_size, **_SEARCH}
+        search = self._search | {
+            "language": self.language(decoding),
+            "beam_size": decoding.beam_size,
+        }
         window = _WINDOW_S * self.sample_rate
         short = [i for i, clip in enumerate(audio) if self.batches and 0 < len(clip) <= window]
         batched = dict(zip(short, self._batch([audio[i] for i in short], search), strict=True))
@@ -109,14 +126,8 @@ class FasterWhisper(Adapter):
         return Transcript(text, [Word(w.word.strip(), float(w.start), float(w.end)) for w in words])
 
     def describe(self, decoding: Decoding) -> dict[str, Any]:
-        from_hub = self._folder.parent.name == "snapshots"
-        return {
-            "model": self.settings.model,
-            "revision": self._folder.name if from_hub else None,
+        return super().describe(decoding) | {
             "dtype": self._model.model.compute_type,
             "word_times": self.word_times,
             **_SEARCH,
         }
-
-    def files(self) -> Iterable[Path]:
-        return sorted(path for path in self._folder.iterdir() if path.is_file())

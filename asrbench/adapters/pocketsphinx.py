@@ -19,6 +19,7 @@ SEARCH_SETTINGS = ("beam", "wbeam", "pbeam", "lw", "wip", "fwdtree", "fwdflat", 
 class PocketSphinx(Adapter):
     word_times = True
     requires = ("pocketsphinx",)
+    tested = "the library, with its own model"
 
     class Options(BaseModel):
         model_config = ConfigDict(extra="forbid")
