@@ -14,7 +14,8 @@ def report(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="Rescore with auto, english, basic or none. Later rebuilds keep the choice.",
+            help="Rescore with auto, spoken, english, basic, none, leaderboard or "
+            "./file.py:function. Later rebuilds keep the choice.",
         ),
     ] = None,
 ) -> None:
@@ -33,6 +34,8 @@ def report(
         raise InputError(f"{folder} is not a run folder: it has no {LOG_NAME}")
     with locked(folder), collector_paused():
         results = api.load(folder, normalizer)
+        if results.samples.log.unsaved:  # what the user's own normaliser made of the texts
+            results.samples.log.save_to(folder)
         write_reports(results.report, results.samples, folder)
     abandon(results)
     console = Console(highlight=False)

@@ -1,21 +1,32 @@
 """`asrbench score`: error rates of existing transcripts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from asrbench.scoring.score import Score, Worst
 
 _SHOWN_CHARS = 400
+_BARS = "▁▂▃▄▅▆▇█"
 
 
 def score(
-    ref: Annotated[Path, typer.Argument(help="References: TSV, CSV, Kaldi text, TRN or JSONL.")],
+    ref: Annotated[
+        Path,
+        typer.Argument(
+            help="References: a file or a folder. TSV, CSV, Kaldi text, TRN, JSONL, SRT, WebVTT, "
+            "STM, CTM or NLP."
+        ),
+    ],
     hyp: Annotated[Path, typer.Argument(help="Hypotheses, in any of the same formats.")],
-    normalizer: Annotated[str, typer.Option(help="auto, english, basic or none.")] = "auto",
+    normalizer: Annotated[
+        str, typer.Option(help="auto, english, basic, none, leaderboard or ./file.py:function.")
+    ] = "auto",
     language: Annotated[str, typer.Option(help="For rows that name none.")] = "en",
     baseline: Annotated[
         Path | None, typer.Option(help="Another system's hypotheses, for a paired difference.")
@@ -26,8 +37,17 @@ def score(
     speaker_pattern: Annotated[
         str | None, typer.Option(help="Finds the speaker in an id, such as '^[^-]+'.")
     ] = None,
+    keywords: Annotated[
+        Path | None, typer.Option(help="A phrase on each line, for recall and false alarms.")
+    ] = None,
     format: Annotated[
-        str | None, typer.Option(help="tsv, csv, kaldi, trn, jsonl or lines. Default: detected.")
+        str | None,
+        typer.Option(
+            help="tsv, csv, kaldi, trn, jsonl, lines, srt, vtt, stm, ctm or nlp. Default: detected."
+        ),
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="Draw the errors along long recordings, as .svg or .png.")
     ] = None,
     top: Annotated[int, typer.Option(min=0, help="Worst clips and confusions to list.")] = 5,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
@@ -36,27 +56,30 @@ def score(
     import json
     from dataclasses import asdict
 
+    from asrbench.collector import collector_paused
+    from asrbench.data.text import phrases
     from asrbench.scoring import pairing
-    from asrbench.scoring.score import score_transcripts
+    from asrbench.scoring.score import Scoring
 
     if speakers and speaker_pattern:
         raise typer.BadParameter("give --speakers or --speaker-pattern, not both")
-    references = pairing.read_references(ref, format)
-    if speakers:
-        references = pairing.with_speakers_from_file(references, speakers)
-    if speaker_pattern:
-        references = pairing.with_speakers_from_ids(references, speaker_pattern)
-    systems = {
-        path: pairing.read_hypotheses(path, format, references) for path in (hyp, baseline) if path
-    }
-    result = score_transcripts(
-        references,
-        systems[hyp],
-        systems[baseline] if baseline else None,
-        normalizer=normalizer,
-        language=language,
-        top=top,
-    )
+    if plot and plot.suffix.lower() not in (".svg", ".png"):
+        raise typer.BadParameter("name a .svg or .png file", param_hint="--plot")
+    paths = [path for path in (hyp, baseline) if path]
+    with collector_paused():
+        references, *heard = pairing.read_sides(ref, paths, format)
+        if speakers:
+            references = pairing.with_speakers_from_file(references, speakers)
+        if speaker_pattern:
+            references = pairing.with_speakers_from_ids(references, speaker_pattern)
+        scoring = Scoring(references, normalizer, language, phrases(keywords) if keywords else ())
+        counts = list(map(scoring.count, heard))
+        result = scoring.score(heard[0], counts[0], counts[1] if baseline else None, top)
+    if plot:
+        from asrbench.report.charts.along import save
+
+        save(plot, dict(zip(map(str, paths), counts, strict=True)), scoring.metric)
+    systems = dict(zip(paths, heard, strict=True))
     for path, hypotheses in systems.items():
         for ids, what in (
             (references.keys() - hypotheses, "missing, and counted as deletions"),
@@ -72,13 +95,13 @@ def score(
     if as_json:
         typer.echo(json.dumps(asdict(result), indent=2))
     else:
-        for line in _summary(result):
+        for line in _summary(result, bool(keywords), _along(counts[0], scoring.metric)):
             typer.echo(
                 "".join(c if c >= " " and not "\x7f" <= c <= "\x9f" else "\ufffd" for c in line)
             )
 
 
-def _summary(result: "Score") -> Iterator[str]:
+def _summary(result: "Score", keywords: bool, along: Iterable[str]) -> Iterator[str]:
     r = result
     rates = {
         "wer": f"WER {_rate(r.wer, r.wer_interval)}  {r.errors:,} errors in {r.words:,} words: "
@@ -89,6 +112,7 @@ def _summary(result: "Score") -> Iterator[str]:
     }
     yield rates.pop(r.leading_metric)
     yield from rates.values()
+    yield from _beyond_wer(r, keywords)
     setting = f"Utterances: {r.utterances:,}. Normalizer: {r.normalizer}."
     yield f"{setting} 95% intervals: {r.interval_basis}."
     if r.baseline:
@@ -99,6 +123,7 @@ def _summary(result: "Score") -> Iterator[str]:
             verdict = "better" if high < 0 else "worse" if low > 0 else "no clear difference"
             against += f" [{low:+.2f}, {high:+.2f}], {verdict}"
         yield from ("", against)
+    yield from along
     if r.worst:
         yield from ("", "Most errors")
         for clip in r.worst:
@@ -108,6 +133,35 @@ def _summary(result: "Score") -> Iterator[str]:
         for found in r.confusions:
             said, heard = found.reference or "(nothing)", found.hypothesis or "(nothing)"
             yield f"  {found.count:>6,}  {said} -> {heard}"
+
+
+def _beyond_wer(r: "Score", keywords: bool) -> Iterator[str]:
+    if r.entities or keywords:
+        found = (
+            f"Entity recall {_rate(r.entity_recall, None)}  {r.entities_found:,} of {r.entities:,}"
+        )
+        yield found + f"; keyword false alarms: {r.keyword_false_alarms:,}" * keywords
+    if r.numbers:
+        yield f"Number recall {r.number_recall:.2f}%  {r.numbers_found:,} of {r.numbers:,}"
+    if r.no_speech:
+        yield (
+            f"Hallucination rate {r.hallucination_rate:.2f}%  {r.invented:,} of {r.no_speech:,} "
+            f"utterances with no speech; invented words: {r.invented_words:,}"
+        )
+    if r.repetitions or r.dropped_stretches:
+        yield f"Runaway repetitions: {r.repetitions:,}. Dropped stretches: {r.dropped_stretches:,}."
+
+
+def _along(counts: "DataFrame", metric: str) -> Iterator[str]:
+    """A line of bars for each of the worst long recordings."""
+    from asrbench.scoring.stretches import rates, worst
+
+    if len(long := worst(counts, metric)):
+        yield from ("", f"{metric.upper()} from start to end (--plot draws it)")
+    for clip, stretches in zip(long["clip"], long["stretches"], strict=True):
+        _, along = rates(stretches, metric)
+        bars = "".join(_BARS[round(7 * rate / max(along.max(), 1))] for rate in along)
+        yield f"  {bars}  {along.min():.0f}% to {along.max():.0f}%  {clip}"
 
 
 def _rate(rate: float | None, interval: tuple[float, float] | None) -> str:

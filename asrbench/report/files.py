@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 
 from asrbench.atomic import write_atomically
+from asrbench.data.spec import check_normalizer
 from asrbench.report.document import as_markdown
 from asrbench.report.tables import as_csv, tables
 from asrbench.results.report import Report
 from asrbench.results.samples import Samples
-from asrbench.scoring.normalize import NAMES
 
 
 def write_reports(report: Report, samples: Samples, folder: Path) -> None:
@@ -28,7 +28,6 @@ def write_reports(report: Report, samples: Samples, folder: Path) -> None:
 def normalizer_in_use(folder: Path) -> str | None:
     """The normaliser that a folder's reports were last scored with, if it has any."""
     try:
-        name = json.loads((folder / "report.json").read_bytes())["normalizer"]
+        return check_normalizer(json.loads((folder / "report.json").read_bytes())["normalizer"])
     except (OSError, ValueError, KeyError, TypeError):
         return None
-    return name if name in NAMES else None

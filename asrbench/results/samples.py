@@ -13,14 +13,14 @@ from asrbench.data.bands import band_of, bands
 from asrbench.results import frames
 from asrbench.results.frames import CONFIGURATION
 from asrbench.results.log import SampleLog
+from asrbench.results.normalized import stored
 from asrbench.results.records import Call, Engine, Loaded, Reference, Settings, Stream
-from asrbench.scoring.choice import normalizers
-from asrbench.scoring.errors import COLUMNS, count_errors
-from asrbench.scoring.normalize import normalize, normalizer
+from asrbench.scoring.choice import asked
+from asrbench.scoring.scorer import Scorer
 from asrbench.suite.model import Suite, System
 
 #: A clip's columns with few values, which are categorical.
-LABELS = ["dataset", "language", "speaker"]
+LABELS = ["dataset", "language", "speaker", "leading_metric", "source"]
 
 
 class Samples:
@@ -31,7 +31,14 @@ class Samples:
         self.band_edges = self.suite.band_edges
         self.bands = bands(self.band_edges)
         self.references = {intern(reference.key): reference for reference in log.all(Reference)}
-        self.normalizers = normalizers(self.normalizer, self.references.values())
+        self.scorer = Scorer(
+            self.references,
+            asked(self.suite, chosen),
+            log.run.keywords,
+            auto_version=log.run.auto_version,
+            normalized=stored(log),
+        )
+        self.normalizers = self.scorer.normalizers
         self.engines = {engine.system: engine for engine in log.all(Engine)}
         self.settings = {(s.system, s.beam_size, s.chunk_ms): s.values for s in log.all(Settings)}
         #: The workers, on a cluster, whose transcripts count and whose times do not.
@@ -42,7 +49,9 @@ class Samples:
 
     @cached_property
     def clips(self) -> pd.DataFrame:
-        """By key: dataset, duration_s, band (an index), language, weight, speaker and `ref`."""
+        """By key: dataset, duration_s, band (an index), language, weight, speaker and `ref`;
+        its dataset's `leading_metric`; and for a degraded copy, the key of its `source`.
+        """
         references = self.references.values()
         clips = pd.DataFrame(
             {
@@ -52,17 +61,15 @@ class Samples:
                 "language": [r.language for r in references],
                 "weight": [r.weight for r in references],
                 "speaker": [r.columns.get("speaker") or None for r in references],
+                "leading_metric": [self.scorer.leading[r.dataset] for r in references],
+                "source": [r.copy_of and "/".join(r.copy_of) for r in references],
             },
             index=pd.Index(list(self.references), dtype=object),
             dtype=object,
         ).astype(
             {"duration_s": float, "weight": float, "band": int} | dict.fromkeys(LABELS, "category")
         )
-        refs = np.array([r.text for r in references], dtype=object)
-        parts: Any = clips.groupby(["dataset", "language"], observed=True).indices
-        for part, rows in parts.items():
-            rows = rows[pd.notna(refs[rows])]
-            refs[rows] = normalize(refs[rows].tolist(), self.normalizers[part], part[1])
+        refs = self.scorer.refs(list(self.references))
         return clips.assign(ref=pd.Series(refs, clips.index, dtype=object))
 
     @cached_property
@@ -89,14 +96,21 @@ class Samples:
     def transcripts(self) -> pd.DataFrame:
         """A row for each clip's first transcript at each configuration, with its error counts.
 
-        `ref` and `hyp` are normalised. Without a reference, `ref` is null and the counts are 0.
-        `edits` are the word errors, `varies` says that a repeat gave other text, and `word_times`
-        are the adapter's.
+        It has its clip's columns and those of `Scorer.count`. `varies` says that a repeat gave
+        other text, and `word_times` are the adapter's. `speech_s`, `no_speech_s` and `keyword_s`
+        are its seconds if its reference has words, has none, or is searched for keywords.
         """
         streams = [s for s in self.streams if not s.stopped and not s.silence_s]
         frame = frames.first_transcripts(self.timed_calls, self._all_calls, self._places, streams)
-        frame = self._with_clips(frame, self.clips.columns)
-        return pd.concat([frame, self._scored(frame)], axis=1)
+        frame = self._with_clips(frame, self.clips.columns.drop("ref"))
+        frame = pd.concat([frame, self.scorer.count(frame["clip"], frame["text"])], axis=1)
+        seconds = frame["duration_s"] * frame["ref"].notna()
+        searched = [d for d, entry in self.entries.items() if {d, entry} & {*self.log.run.keywords}]
+        return frame.assign(
+            speech_s=seconds * (1 - frame["no_speech"]),
+            no_speech_s=seconds * frame["no_speech"],
+            keyword_s=seconds * frame["dataset"].isin(searched),
+        )
 
     def datasets_of(self, system: System) -> list[str]:
         """The datasets that a system is given, each followed by its degraded copies."""
@@ -143,14 +157,3 @@ class Samples:
     @cached_property
     def _transcript_groups(self) -> dict[Any, Any]:
         return self.transcripts.groupby(CONFIGURATION[:3], observed=True).indices
-
-    def _scored(self, transcripts: pd.DataFrame) -> pd.DataFrame:
-        parts = [count_errors([], [])]
-        for part, rows in transcripts.groupby(["dataset", "language"], observed=True):
-            work = normalizer(self.normalizers[part], part[1])  # type: ignore[index,arg-type]
-            counts = count_errors(rows["ref"].fillna("").tolist(), rows["text"].tolist(), work)
-            parts.append(counts.set_axis(rows.index))
-        scored = pd.concat(parts).sort_index()
-        unknown = transcripts["ref"].isna()
-        scored.loc[unknown, COLUMNS], scored.loc[unknown, "edits"] = 0, None
-        return scored

@@ -15,18 +15,31 @@ from whisper_normalizer.english import EnglishTextNormalizer
 
 # The package adds these to OpenAI's rules. With them "the cause" would equal "the because".
 _NOT_OPENAIS = (r"\bkinda\b", r"\bsorta\b", r"\bdunno\b", r"\bcause\b")
+_MENDED = """archaeology>archeology archaeological>archeological cancellation>cancelation
+cancellations>cancelations flyer>flier pummelled>pummeled pummelling>pummeling
+snowploughs>snowplows travelogue>travelog travelogues>travelogs"""
 _STAND_IN = "qq"
 _PLAIN = re.compile(r"([a-z]+)[,.?!;:]?")
 # Brackets reach across words, and an apostrophe after a space or a filler joins two.
 _REACHES_FAR = re.compile(r"[<\[(]|'(?:(?<![a-z0-9]')|(?<=[hmu][hm]'))")
 
 
-@cache
-def library() -> EnglishTextNormalizer:
+def openais() -> EnglishTextNormalizer:
+    """A normaliser with OpenAI's rules. Its attributes are undocumented, hence its version pin."""
     normalizer = EnglishTextNormalizer()
     for pattern in _NOT_OPENAIS:
-        normalizer.replacers.pop(pattern, None)
+        del normalizer.replacers[pattern]
     return normalizer
+
+
+library = cache(openais)
+
+
+def spellings() -> dict[str, str]:
+    """American spellings by British ones: Whisper's list, with its slips mended."""
+    mended = dict(pair.split(">") for pair in _MENDED.split())
+    listed = library().standardize_spellings.mapping.items()
+    return {a: b for a, b in listed if a.isalpha() and a not in mended.values()} | mended
 
 
 @cache

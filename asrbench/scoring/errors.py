@@ -6,43 +6,63 @@ cost of building its alignment objects.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
 from heapq import nsmallest
 from itertools import chain, zip_longest
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import jiwer
-import numpy as np
 import pandas as pd
 from rapidfuzz.distance import Levenshtein
 
-from asrbench.scoring.cores import in_pieces
-from asrbench.scoring.normalize import UNSPACED, Normalizer
+from asrbench.scoring.spoken.letters import UNSPACED, units
 
 Op = Literal["equal", "substitute", "delete", "insert"]
 COLUMNS = ["errors", "words", "char_errors", "chars"]
+#: Each rate's counts, above and below the line.
+COUNTED = {"wer": ("errors", "words"), "cer": ("char_errors", "chars")}
 #: One error, as (said, heard). None marks an insertion or a deletion.
 Edit = tuple[str | None, str | None]
+#: The same, after its place in the reference.
+Error = tuple[int, str | None, str | None]
 _SPACE_IN_UNSPACED = re.compile(f"(?<=[{UNSPACED}]) | (?=[{UNSPACED}])")
 
 
-def count_errors(
-    refs: Sequence[str], hyps: Sequence[str], normalizer: Normalizer = list
-) -> pd.DataFrame:
-    """A row for each pair: the counts, its word `edits`, and `hyp` as `normalizer` left it.
+class Alignment(NamedTuple):
+    #: The hypothesis, written as the reference is wherever it is right.
+    heard: list[str]
+    errors: list[Error]
 
-    Spaces are characters, except in unspaced scripts.
+
+def align(said: Sequence[str], heard: Sequence[str]) -> Alignment:
+    errors = [
+        (i, None if edit == "insert" else said[i], None if edit == "delete" else heard[j])
+        for edit, i, j, *_ in Levenshtein.editops(said, heard).as_list()
+    ]
+    return Alignment(list(heard), errors)
+
+
+def characters(text: str, by_unit: bool = False) -> Sequence[str]:
+    """What CER counts: code points, spaces included except in unspaced scripts.
+
+    With `by_unit`, spaces never count, and a Latin word or a number is one character.
     """
-    counts, texts, edits = zip(*in_pieces(partial(_count, normalizer), refs, hyps), strict=True)
-    frame = pd.DataFrame(np.concatenate(counts), columns=COLUMNS)
-    for name, pieces in ("hyp", texts), ("edits", edits):
-        frame[name] = pd.Series(np.fromiter(chain.from_iterable(pieces), object), dtype=object)
-    return frame
+    if by_unit:
+        return units(text)
+    return text if text.isascii() else _SPACE_IN_UNSPACED.sub("", text)
 
 
-def character_edits(refs: Iterable[str], hyps: Iterable[str]) -> Iterator[list[Edit]]:
-    return map(_edits, map(_characters, refs), map(_characters, hyps))
+def count_errors(refs: Sequence[str], hyps: Sequence[str]) -> pd.DataFrame:
+    """A row of counts for each pair."""
+    rows = [
+        [
+            count
+            for said, heard in ((ref.split(), hyp.split()), (characters(ref), characters(hyp)))
+            for count in (Levenshtein.distance(said, heard), len(said))
+        ]
+        for ref, hyp in zip(refs, hyps, strict=True)
+    ]
+    return pd.DataFrame(rows, columns=COLUMNS, dtype="int64")
 
 
 def tally(edits: Iterable[Iterable[Edit]]) -> Counter[Edit]:
@@ -69,28 +89,3 @@ def align_words(ref: str, hyp: str) -> list[tuple[Op, str | None, str | None]]:
         heard = hyp_words[chunk.hyp_start_idx : chunk.hyp_end_idx]
         steps += [(chunk.type, *pair) for pair in zip_longest(said, heard)]  # type: ignore[misc]
     return steps
-
-
-def _count(
-    normalizer: Normalizer, refs: Sequence[str], raw: Sequence[str]
-) -> tuple[np.ndarray, list[str], list[tuple[Edit, ...]]]:
-    hyps, counts, edits = normalizer(raw), [], []
-    known: dict[Edit, Edit] = {}  # a common error is held once
-    for ref, hyp in zip(refs, hyps, strict=True):
-        words, chars = ref.split(), _characters(ref)
-        own = _edits(words, hyp.split()) if ref != hyp else []
-        edits.append(tuple(map(known.setdefault, own, own)))
-        by_character = Levenshtein.distance(chars, _characters(hyp))
-        counts.append((len(own), len(words), by_character, len(chars)))
-    return np.array(counts, "int64").reshape(-1, len(COLUMNS)), hyps, edits
-
-
-def _characters(text: str) -> str:
-    return text if text.isascii() else _SPACE_IN_UNSPACED.sub("", text)
-
-
-def _edits(said: Sequence[str], heard: Sequence[str]) -> list[Edit]:
-    return [
-        (None if edit == "insert" else said[i], None if edit == "delete" else heard[j])
-        for edit, i, j, *_ in Levenshtein.editops(said, heard).as_list()
-    ]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asrbench.data.markup import Place, Token, joined, parse
-from asrbench.scoring.normalize import UNSPACED
+from asrbench.scoring.spoken.letters import UNSPACED
 
 # sclite's costs, in thousandths.
 _SUBSTITUTION, _GAP, _OMISSION, _NO_WORD = 4000, 3000, 2000, 1

@@ -1,25 +1,34 @@
 """Error rates of a whole set of existing transcripts."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from asrbench.scoring.errors import (
-    COLUMNS,
-    by_kind,
-    character_edits,
-    commonest,
-    count_errors,
-    tally,
-)
+from asrbench.scoring.counting import COUNTS
+from asrbench.scoring.errors import COUNTED, Edit, align, by_kind, characters, commonest, tally
 from asrbench.scoring.intervals import interval_basis, paired_difference, rate_interval
-from asrbench.scoring.normalize import leading_metric, normalize, resolve
+from asrbench.scoring.scorer import Scorer
+from asrbench.scoring.stretches import by_stretch
 from asrbench.scoring.transcripts import Utterance
 
 Transcripts = Mapping[str, Utterance]
-_COUNTED = {"wer": ("errors", "words"), "cer": ("char_errors", "chars")}
+_SHARES = {
+    "entity_recall": ("entities_found", "entities"),
+    "number_recall": ("numbers_found", "numbers"),
+    "hallucination_rate": ("invented", "no_speech"),
+}
+
+
+class _Clip(NamedTuple):
+    text: str
+    language: str
+    entities: tuple[str, ...]
+    markup: bool
+    dataset: str = ""
+    entry: str = ""
 
 
 @dataclass(frozen=True)
@@ -66,6 +75,19 @@ class Score:
     char_substitutions: int
     char_deletions: int
     char_insertions: int
+    entity_recall: float | None
+    entities: int
+    entities_found: int
+    keyword_false_alarms: int
+    number_recall: float | None
+    numbers: int
+    numbers_found: int
+    hallucination_rate: float | None
+    no_speech: int
+    invented: int
+    invented_words: int
+    repetitions: int
+    dropped_stretches: int
     interval_basis: str
     missing: list[str]
     """Ids with no hypothesis. Their words count as deletions."""
@@ -76,81 +98,85 @@ class Score:
     baseline: Difference | None
 
 
-def score_transcripts(
-    references: Transcripts,
-    hypotheses: Transcripts,
-    baseline: Transcripts | None = None,
-    *,
-    normalizer: str = "auto",
-    language: str = "en",
-    top: int = 5,
-) -> Score:
-    ids = sorted(references)  # so that the order of lines cannot move an interval
-    speakers = [references[name].speaker for name in ids]
-    groups = speakers if any(speakers) else None
-    sides = [references, hypotheses, *([] if baseline is None else [baseline])]
-    (refs, hyps, *others), used = _normalized(ids, sides, normalizer, language)
-    counts = count_errors(refs, hyps)
-    metric = leading_metric(refs)
-    wrong, total = _COUNTED[metric]
-    figures = {str(column): int(value) for column, value in counts[COLUMNS].sum().items()}
-    edits = tally(counts["edits"])
-    figures |= by_kind(edits)
-    figures |= {
-        f"char_{kind}": n for kind, n in by_kind(tally(character_edits(refs, hyps))).items()
-    }
-    rates = {}
-    for name, (errors, size) in _COUNTED.items():
-        rates[name] = 100 * figures[errors] / figures[size] if figures[size] else None
-        rates[f"{name}_interval"] = rate_interval(counts[errors], counts[size], groups)  # type: ignore[assignment]
-    worst = counts[counts[wrong] > 0].nlargest(top, wrong)
-    if metric == "cer":  # a "word" is then a whole sentence, so confusions are of characters
-        edits = tally(
-            character_edits(*([t.replace(" ", "") for t in side] for side in (refs, hyps)))
+class Scoring:
+    """A set of references, against which systems are scored."""
+
+    def __init__(
+        self,
+        references: Transcripts,
+        normalizer: str = "auto",
+        language: str = "en",
+        keywords: Sequence[str] = (),
+    ) -> None:
+        self.references = references
+        self.ids = sorted(references)  # so that the order of lines cannot move an interval
+        clips = {
+            name: _Clip(u.text, u.language or language, u.entities, u.markup)
+            for name, u in references.items()
+        }
+        self._scorer = Scorer(clips, {"": normalizer}, {"": keywords}, base_dir=Path.cwd())
+        self.metric = self._scorer.leading[""]
+
+    def count(self, hypotheses: Transcripts) -> pd.DataFrame:
+        """`Scorer.count` for each reference, with its `clip` and `speaker`."""
+        texts = (hypotheses[name].text if name in hypotheses else "" for name in self.ids)
+        counts = self._scorer.count(self.ids, texts, char_kinds=True)
+        speakers = [self.references[name].speaker for name in self.ids]
+        return counts.assign(clip=self.ids, speaker=pd.Series(speakers, dtype=object))
+
+    def score(
+        self,
+        hypotheses: Transcripts,
+        counts: pd.DataFrame,
+        baseline: pd.DataFrame | None = None,
+        top: int = 5,
+    ) -> Score:
+        """The figures of `counts`, which are those of `hypotheses`."""
+        figures: dict[str, Any] = {name: int(counts[name].sum()) for name in COUNTS}
+        edits = tally(counts["edits"])
+        deleted, inserted = map(sum, zip(*counts["char_kinds"], strict=True))
+        figures |= by_kind(edits) | {"char_deletions": deleted, "char_insertions": inserted}
+        figures["char_substitutions"] = figures["char_errors"] - deleted - inserted
+        for name, (part, whole) in (COUNTED | _SHARES).items():
+            figures[name] = 100 * figures[part] / figures[whole] if figures[whole] else None
+        rows = by_stretch(counts)
+        groups = rows["speaker"] if rows is counts and rows["speaker"].any() else None
+        for name, (part, whole) in COUNTED.items():
+            figures[f"{name}_interval"] = rate_interval(rows[part], rows[whole], groups)
+        basis = interval_basis(len(rows), groups)
+        if rows is not counts:
+            these = "this recording" if len(counts) == 1 else "these recordings"
+            basis = f"resampling {len(rows):,} stretches, so they hold for {these} only"
+        wrong, total = COUNTED[self.metric]
+        worst = counts[counts[wrong] > 0].nlargest(top, wrong)[["clip", wrong, total, "ref", "hyp"]]
+        if self.metric == "cer":  # a "word" may be a whole sentence
+            edits = tally(map(_character_edits, counts["ref"], counts["hyp"]))
+        difference = None
+        if baseline is not None and figures[total]:
+            difference = _difference(baseline, counts, self.metric, groups)
+        return Score(
+            utterances=len(counts),
+            normalizer=", ".join(sorted(set(self._scorer.normalizers.values()))),
+            leading_metric=self.metric,
+            interval_basis=basis,
+            missing=[name for name in self.ids if name not in hypotheses],
+            unscored=[name for name in hypotheses if name not in self.references],
+            worst=[Worst(*row) for row in worst.itertuples(index=False)],
+            confusions=[Confusion(*found) for found in commonest(edits, top)],
+            baseline=difference,
+            **figures,
         )
-    difference = None
-    if others and figures[total]:
-        difference = _difference(count_errors(refs, others[0]), counts, metric, groups)
-    return Score(
-        utterances=len(ids),
-        normalizer=used,
-        leading_metric=metric,
-        interval_basis=interval_basis(len(ids), groups),
-        missing=[name for name in ids if name not in hypotheses],
-        unscored=[name for name in hypotheses if name not in references],
-        worst=[
-            Worst(ids[i], int(errors), int(size), refs[i], hyps[i])
-            for i, errors, size in worst[[wrong, total]].itertuples()
-        ],
-        confusions=[Confusion(*found) for found in commonest(edits, top)],
-        baseline=difference,
-        **figures,  # type: ignore[arg-type]
-        **rates,  # type: ignore[arg-type]
-    )
 
 
-def _normalized(
-    ids: list[str], sides: Sequence[Transcripts], normalizer: str, language: str
-) -> tuple[list[list[str]], str]:
-    """Each side's texts in the order of `ids`, and the normalisers that their languages took."""
-    by_language = defaultdict(list)
-    for index, name in enumerate(ids):
-        by_language[sides[0][name].language or language].append(index)
-    texts = [[side[name].text if name in side else "" for name in ids] for side in sides]
-    used = set()
-    for tag, indices in by_language.items():
-        used.add(chosen := resolve(normalizer, tag, (texts[0][index] for index in indices)))
-        done = iter(normalize([side[index] for side in texts for index in indices], chosen, tag))
-        for side in texts:
-            for index in indices:
-                side[index] = next(done)
-    return texts, ", ".join(sorted(used))
+def _character_edits(ref: str, hyp: str) -> list[Edit]:
+    return [error[1:] for error in align(characters(ref, True), characters(hyp, True)).errors]
 
 
 def _difference(
-    before: pd.DataFrame, after: pd.DataFrame, metric: str, groups: list[str | None] | None
+    before: pd.DataFrame, after: pd.DataFrame, metric: str, groups: pd.Series | None
 ) -> Difference:
-    wrong, total = _COUNTED[metric]
-    change, low, high = paired_difference(before[wrong], after[wrong], after[total], groups)
+    wrong, total = COUNTED[metric]
+    old, new = by_stretch(before), by_stretch(after)
+    change, low, high = paired_difference(old[wrong], new[wrong], new[total], groups)
     interval = None if low is None or high is None else (low, high)
     return Difference(float(100 * before[wrong].sum() / before[total].sum()), change, interval)

@@ -6,9 +6,8 @@ import psutil
 import pytest
 
 from asrbench.scoring import cores
-from asrbench.scoring.errors import count_errors
-from asrbench.scoring.normalize import normalizer
 from tests.harness.test_resume import eventually, gone
+from tests.scoring.pairs import counts
 
 STUCK = """
 import time
@@ -25,10 +24,10 @@ list(cores.in_pieces(work, [""] * 2 * cores.PIECE))
 def test_pieces_give_the_same_rows_in_the_same_order(monkeypatch):
     refs = [f"word {n} of {n % 7}" for n in range(50)]
     hyps = [f"Word {n % 9} of {n % 7}." for n in range(50)]
-    whole = count_errors(refs, hyps, normalizer("basic", "en"))
+    whole = counts(refs, hyps, normalizer="basic")
     monkeypatch.setattr(cores, "PIECE", 8)
     monkeypatch.setattr(cores, "_cores_to_fork", lambda: 2)
-    assert count_errors(refs, hyps, normalizer("basic", "en")).equals(whole)
+    assert counts(refs, hyps, normalizer="basic").equals(whole)
     assert whole["errors"].sum() == 41 and whole["edits"][10] == (("10", "1"),)
 
 

@@ -8,11 +8,11 @@ from asrbench.scoring.errors import (
     COLUMNS,
     align_words,
     by_kind,
-    character_edits,
     commonest,
     count_errors,
     tally,
 )
+from tests.scoring.pairs import count
 
 texts = st.lists(st.sampled_from(["a", "b", "ab", "the", "é"]), max_size=9).map(" ".join)
 
@@ -20,14 +20,14 @@ texts = st.lists(st.sampled_from(["a", "b", "ab", "the", "é"]), max_size=9).map
 @settings(derandomize=True, deadline=None)
 @given(texts, texts)
 def test_counts_alignments_and_confusions_agree_with_jiwer(ref, hyp):
-    row = count_errors([ref], [hyp]).iloc[0]
-    for errors, edits, process in (
-        (row.errors, [row.edits], jiwer.process_words),
-        (row.char_errors, character_edits([ref], [hyp]), jiwer.process_characters),
-    ):
-        ours, theirs = by_kind(tally(edits)), process(ref, hyp)
-        assert ours == {kind: getattr(theirs, kind) for kind in ours}
-        assert errors == sum(ours.values())
+    row = count(ref, hyp, normalizer="none")
+    assert row[COLUMNS].tolist() == count_errors([ref], [hyp]).iloc[0].tolist()
+    kinds, words = by_kind(tally([row.edits])), jiwer.process_words(ref, hyp)
+    assert kinds == {kind: getattr(words, kind) for kind in kinds}
+    assert row.errors == sum(kinds.values())
+    chars = jiwer.process_characters(ref, hyp)
+    assert row.char_kinds == (chars.deletions, chars.insertions)
+    assert row.char_errors == chars.substitutions + chars.deletions + chars.insertions
     steps = align_words(ref, hyp)
     assert [said for _, said, _ in steps if said] == ref.split()
     assert [heard for _, _, heard in steps if heard] == hyp.split()

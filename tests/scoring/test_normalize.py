@@ -5,7 +5,7 @@ import pytest
 
 from asrbench.errors import InputError
 from asrbench.scoring import english
-from asrbench.scoring.normalize import leading_metric, normalize, resolve
+from asrbench.scoring.normalize import choose, leading_metric, normalize
 
 TOKENS = """the dog colour archaeology flyer it he ca do qq one two twenty hundred million oh
 point and a half double triple per cent percent dollars cents pounds minus plus first 1 1s 0 42
@@ -59,7 +59,7 @@ def test_the_rules_are_openais():
     ],
 )
 def test_english_forms_are_equal(said, written):
-    first, second = normalize([said, written], "auto", "en-GB")
+    first, second = normalize([said, written], "english", "en-GB")
     assert first == second != ""
 
 
@@ -78,7 +78,7 @@ def test_a_cause_is_not_a_because():
     ],
 )
 def test_other_languages_keep_their_words(language, text, expected):
-    assert normalize([text], "auto", language) == [expected]
+    assert normalize([text], "basic", language) == [expected]
 
 
 @pytest.mark.parametrize("name", ["english", "basic", "none"])
@@ -87,12 +87,16 @@ def test_composed_and_decomposed_accents_are_equal(name):
     assert len(set(normalize(forms, name, "fr"))) == 1
 
 
-def test_auto_does_not_apply_english_to_references_that_plainly_are_not():
+def resolve(name, language, references=()):
+    return choose(name, language, references, auto_version=1).name
+
+
+def test_the_first_auto_does_not_apply_english_to_references_that_plainly_are_not():
     german = "für über größer können müssen während später natürlich zurück fünf und so weiter"
     assert resolve("auto", "en", ["मुझे हिंदी पसंद है"]) == resolve("auto", "en", [german]) == "basic"
     assert resolve("auto", "en", ["a café", "it’s naïve"]) == "english"
     assert resolve("english", "en", [german]) == "english"
-    with pytest.raises(InputError, match="Choose from"):
+    with pytest.raises(InputError, match="is no normalizer"):
         resolve("whisper", "en")
 
 
@@ -101,7 +105,7 @@ def test_auto_does_not_apply_english_to_references_that_plainly_are_not():
     [
         ("今天用 python 写", "cer"),
         ("สวัสดี", "cer"),
-        ("안녕 하세요", "wer"),
+        ("안녕 하세요", "cer"),
         ("the word 中 is short", "wer"),
     ],
 )

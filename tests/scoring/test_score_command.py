@@ -58,7 +58,7 @@ def test_one_nemo_file_holds_both_sides_and_each_row_its_language(tmp_path):
     row = {"audio_filepath": "a.wav", "text": "forty two", "pred_text": "42"}
     path = jsonl(tmp_path / "out.jsonl", row, row | {"offset": 1, "language": "de"})
     result = score(path, path)
-    assert (result["errors"], result["words"], result["normalizer"]) == (2, 3, "basic, english")
+    assert (result["errors"], result["words"], result["normalizer"]) == (2, 4, "spoken")
     jsonl(path, row, {"audio_filepath": "b.wav", "text": "never decoded"})
     assert "'text' here, 'pred_text' above" in refusal(path, path)
 

@@ -1,0 +1,92 @@
+"""Whether the words that matter most came out right: entities, keywords and numbers."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
+
+from rapidfuzz.distance import Indel
+
+from asrbench.scoring.spoken.numerals import ORDINAL, numerals
+from asrbench.scoring.spoken.vocabulary import vocabulary
+
+#: A run of words, as (start, end).
+Span = tuple[int, int]
+
+
+class Phrases:
+    """Finds normalised phrases in a text, however they are spaced or their numbers are written."""
+
+    def __init__(self, phrases: Iterable[Sequence[str]], language: str) -> None:
+        self._spell = numerals(language).spell
+        self._keys = {self.key(words) for words in phrases if words}
+        self._prefixes = {key[:end] for key in self._keys for end in range(1, len(key) + 1)}
+
+    def key(self, words: Sequence[str]) -> str:
+        return "".join(map(self._spelt, words))
+
+    def places(self, words: Sequence[str]) -> dict[str, list[Span]]:
+        """Where each phrase is, by its key."""
+        found: dict[str, list[Span]] = {}
+        for start, end in self.find(words):
+            found.setdefault(self.key(words[start:end]), []).append((start, end))
+        return found
+
+    def find(self, words: Sequence[str]) -> Iterator[Span]:
+        spelt = list(map(self._spelt, words)) if self._keys else []
+        for start, key in enumerate(spelt):
+            end = start + 1
+            while key in self._prefixes:
+                if key in self._keys:
+                    yield start, end
+                if end == len(spelt):
+                    break
+                key, end = key + spelt[end], end + 1
+
+    def _spelt(self, word: str) -> str:
+        return ("".join(self._spell(word)) or word) if word.isdecimal() else word
+
+
+def number_spans(words: Sequence[str], language: str) -> list[Span]:
+    """Each run of digits and number words. A lone "one" or "second" is too seldom a number."""
+    known = numerals(language)
+    if not any(map(known.__getitem__, words)):
+        return []
+    marks = list(map(known.__getitem__, words))
+    for at, word in enumerate(words):
+        if marks[at]:
+            for end, _ in known.read(words, at):
+                marks[at:end] = [True] * (end - at)
+        elif at and marks[at - 1]:
+            before_number = at + 1 < len(words) and marks[at + 1]
+            known_words = vocabulary(language)
+            marks[at] = word in known_words.zeros or (word in known_words.point and before_number)
+    spans, start = [], 0
+    for is_number, run in groupby(marks):
+        end = start + len(list(run))
+        if is_number and not (end - start == 1 and _is_a_word(known.read(words, start))):
+            spans.append((start, end))
+        start = end
+    return spans
+
+
+def judge(said: Sequence[str], heard: Sequence[str]) -> Callable[[Span], Span | None]:
+    """Where a run of the reference stands in the hypothesis, whole and in order, if it does."""
+    if said == heard:
+        return lambda span: span
+    places: list[int | None] = [None] * len(said)
+    for start, other, size in Indel.opcodes(said, heard).as_matching_blocks():
+        places[start : start + size] = range(other, other + size)
+
+    def found(span: Span) -> Span | None:
+        start, end = span
+        # Of equal alignments, one may have matched a word of the run with a repeat beside it.
+        firsts = (p - n for n, p in enumerate(places[start:end]) if p is not None and p >= n)
+        for first in firsts:
+            if heard[first : first + end - start] == said[start:end]:
+                return first, first + end - start
+        return None
+
+    return found
+
+
+def _is_a_word(numbers: list[tuple[int, str]]) -> bool:
+    return any(digits in ("1", "1" + ORDINAL, "2" + ORDINAL) for _, digits in numbers)
