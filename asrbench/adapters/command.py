@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, PositiveInt, field_validator
 
 from asrbench.adapters.base import Adapter, Audio, Decoding
 from asrbench.adapters.pcm import audio_file
-from asrbench.adapters.remote.secrets import redact
+from asrbench.adapters.remote.secrets import redact, without_keys
 from asrbench.data.languages import primary_language
 from asrbench.errors import AsrbenchError, InputError
 
@@ -87,7 +87,8 @@ class Command(Adapter):
             raise AsrbenchError(
                 f"{self._program.name} exited with status {result.returncode}: {complaint}"
             )
-        return " ".join(result.stdout.decode("utf-8-sig").split())
+        # A client such as curl prints a refusal, which may quote the key, as it would a result.
+        return without_keys(" ".join(result.stdout.decode("utf-8-sig").split()))
 
     def describe(self, decoding: Decoding) -> dict[str, Any]:
         return {"command": redact(self.settings.command)}

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import asrbench
-from asrbench.adapters.remote.secrets import redact
+from asrbench.adapters.remote.secrets import redact, remember_keys
 from asrbench.errors import InputError
 from asrbench.suite.model import System
 
@@ -72,6 +72,7 @@ class Worker:
 
     def __init__(self, launch: Launch, number: int) -> None:
         self.number = number
+        remember_keys(launch.system.options)
         #: The configurations that it has been warmed up for.
         self.warm: set[object] = set()
         self._oom_kills = _oom_kills()

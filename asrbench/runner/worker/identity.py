@@ -14,7 +14,7 @@ from typing import Any
 from asrbench.adapters.base import Adapter
 
 ENGINE_PACKAGES = ("asrbench.adapters.", "asrbench.elastic.")
-HARNESS = ("asrbench.adapters.discovery", "asrbench.adapters.remote.secrets")
+HARNESS = ("asrbench.adapters.discovery", "asrbench.adapters.remote.secret")
 #: Options that name somewhere to write. Those files change without the model changing.
 OUTPUT_KEY = re.compile(r"(^|[_-])(log|out|output|cache|te?mp|trace)s?(file|dir)?($|[_-])")
 
@@ -33,7 +33,9 @@ def code(adapter: type[Adapter]) -> dict[str, str]:
     for name, file in module_files().items():
         package = name.partition(".")[0]
         if package == "asrbench":
-            wanted = own == package and name.startswith(ENGINE_PACKAGES) and name not in HARNESS
+            wanted = (
+                own == package and name.startswith(ENGINE_PACKAGES) and not name.startswith(HARNESS)
+            )
         else:
             library = file.startswith(stdlib) or "-packages/" in file
             wanted = package == own or not library
