@@ -18,7 +18,7 @@ from asrbench.measure.sweep import sweep
 from asrbench.report.files import normalizer_in_use, write_reports
 from asrbench.report.tables import tables
 from asrbench.results.folder import earlier_log, output_folder
-from asrbench.results.log import SampleLog
+from asrbench.results.log import LOG_NAME, SampleLog
 from asrbench.results.records import Host
 from asrbench.results.samples import Samples
 from asrbench.runner.bench import Bench
@@ -95,8 +95,10 @@ def run(
     """
     if resume and out is None:
         raise InputError("--resume needs --out, the folder of the run to continue")
-    job = Job.read(Path(suite))
     progress = progress or Progress()
+    progress.phase("checking the data", 0)
+    # A run that is resumed has been checked, and is refused if its data has changed since.
+    job = Job.read(Path(suite), verify=not (resume and out and Path(out, LOG_NAME).exists()))
     with output_folder(out, job.suite.name or "run") as folder:
         earlier, site = earlier_log(folder, resume), None
         try:

@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, PositiveInt, field_validator
 from asrbench.adapters.base import Adapter, Audio, Decoding
 from asrbench.adapters.pcm import audio_file
 from asrbench.adapters.remote.secrets import redact, without_keys
+from asrbench.adapters.sources import loaded_by
 from asrbench.data.languages import primary_language
 from asrbench.errors import AsrbenchError, InputError
 
@@ -94,6 +95,7 @@ class Command(Adapter):
         return {"command": redact(self.settings.command)}
 
     def files(self) -> Iterable[Path]:
-        """Return the program, and the arguments that name a file, such as a script or a model."""
-        named = (self.base_dir / argument for argument in self._arguments)
-        return [self._program, *(path for path in named if os.path.isfile(path))]  # noqa: PTH113
+        """Return the program, the arguments that name a file, and the code that those name."""
+        named = (self.base_dir / re.sub(r"^-[\w-]+=", "", item) for item in self._arguments)
+        files = [self._program, *(path for path in named if os.path.isfile(path))]  # noqa: PTH113
+        return [*files, *loaded_by(files, self._arguments, self.base_dir)]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from asrbench.data.dataset import Dataset
     from asrbench.measure.uploads import Upload
     from asrbench.runner.job import Job
+    from asrbench.suite.model import Suite
 
 BAR_WIDTH = 30
 
@@ -24,10 +26,16 @@ def check(
     ] = False,
 ) -> None:
     """Validate a suite and its data, and show where audio would be sent."""
+    from asrbench.data.named import pending
     from asrbench.measure.uploads import uploads
     from asrbench.runner.job import Job
+    from asrbench.suite.reader import read_suite
 
-    job = Job.read(suite, verify=True)
+    whole = read_suite(suite)
+    downloads = {spec.name: line for spec in whole.datasets if (line := pending(spec))}
+    job = Job.of(_without(whole, downloads) if downloads else whole, suite.absolute().parent)
+    for name, line in downloads.items():
+        print(f"{name}: {line}")
     for dataset in job.datasets:
         _describe(dataset, job.suite.band_edges)
     remote = list(uploads(job))
@@ -35,7 +43,31 @@ def check(
         _announce(upload)
     if probe:
         _probe(job, [name for name in job.launches if name not in {u.system for u in remote}])
+    if downloads:
+        _announce_hosts(whole, job)
     print(f"{suite} is valid.")
+
+
+def _without(suite: Suite, datasets: Collection[str]) -> Suite:
+    """The part of a suite that needs none of these datasets."""
+    return suite.model_copy(
+        update={
+            "datasets": [spec for spec in suite.datasets if spec.name not in datasets],
+            "systems": [s for s in suite.systems if {*suite.dataset_names(s)} - {*datasets}],
+            "slices": [],
+        }
+    )
+
+
+def _announce_hosts(suite: Suite, job: Job) -> None:
+    """Say where audio would go that has yet to be downloaded."""
+    from asrbench.adapters.discovery import built_in
+
+    for system in suite.systems:
+        kind: Any = None if system.python else built_in(system.adapter, job.base_dir)
+        if kind and kind.remote and system.name not in job.launches:
+            print(f"{system.name}: sends audio to {kind(system.options).endpoint.address}")
+    print("Datasets that have yet to be downloaded are not checked, nor counted in any estimate.")
 
 
 def _describe(dataset: Dataset, edges: list[float]) -> None:

@@ -49,7 +49,7 @@ class Agent:
     def load(self, suite: Path, run: Run, names: list[str]) -> Outcome:
         """Read the suite and its data, refuse them unless they are the run's, and load systems."""
         try:
-            job = Job.read(suite)
+            job = Job.read(suite, verify=False)
         except InputError as error:
             raise InputError(*error.problems[:5], SAME_FILES) from None
         if changes := job_changes(run, describe(job, self._host)):

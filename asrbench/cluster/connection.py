@@ -12,7 +12,6 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import ray
-from ray._private import node, ray_constants
 
 from asrbench.errors import InputError
 
@@ -26,6 +25,8 @@ def loopback_only() -> Iterator[None]:
     Ray has no switch for its API server, which calls cloud metadata addresses even with usage
     statistics and the dashboard off.
     """
+    from ray._private import node, ray_constants
+
     with (
         patch.dict(os.environ, {ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}),
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),

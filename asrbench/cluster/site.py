@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import ray
 
@@ -22,7 +23,7 @@ from asrbench.runner.job import Job
 from asrbench.runner.process import Printed
 from asrbench.runner.progress import Progress
 from asrbench.runner.provenance import engine_changes
-from asrbench.runner.site import Site, Skip, Tasks, finished
+from asrbench.runner.site import After, Site, Skip, Tasks, finished
 
 
 class Cluster(Site):
@@ -53,7 +54,9 @@ class Cluster(Site):
             for node in others:
                 self._leave_out(node, "its hardware is unlike the run's, and all work is timed")
 
-    def interleave(self, tasks: Tasks, label: str, *, skip: Skip | None = None) -> None:
+    def interleave(
+        self, tasks: Tasks, label: str, *, skip: Skip | None = None, after: After | None = None
+    ) -> None:
         groups: dict[bool, dict[str, list]] = {True: {}, False: {}}
         for name, own in tasks.items():
             todo = [task for task in own if (name, task) not in self.done]
@@ -66,7 +69,8 @@ class Cluster(Site):
             remote = any(self.engines[name].abilities.remote for name in group)
             at_once = len({node.machine for node in nodes if node.timed} if timed else nodes)
             for share in divide(group, self.job, 1 if remote else at_once):
-                action = partial(Bench.interleave, tasks=share, label=label, skip=skip)
+                hooks: Any = {"skip": skip, "after": after if timed else None}
+                action = partial(Bench.interleave, tasks=share, label=label, **hooks)
                 steps = sum(map(len, share.values()))
                 blocks.append(Block(self._starter(action, history), timed, remote, steps=steps))
         self._run(blocks, label)
@@ -122,6 +126,7 @@ class Cluster(Site):
         log = self.log
         kinds = records.Settings, records.Alone, records.Memory, records.Level, records.Fleet
         history: list[Record] = [record for kind in kinds for record in log.all(kind)]
+        history += log.all(records.Imported)
         history += [call for call in log.all(Call) if call.measure == "batch"]
         history += [stream for stream in log.all(Stream) if stream.clock == "paced"]
         return ray.put([*history, *more, *log.failures])
@@ -143,6 +148,8 @@ class Cluster(Site):
 
     def _keep(self, block: Block, node: Node, outcome: Outcome) -> None:
         before = max((loaded.worker for loaded in self.log.all(Loaded)), default=0)
+        if not block.timed:
+            outcome.records = [r for r in outcome.records if not isinstance(r, records.CpuUse)]
         for record in outcome.records:
             if isinstance(record, Loaded | Sample):
                 record.worker += before

@@ -1,13 +1,18 @@
-"""Peak memory at each batch size, in a fresh worker with no other alive."""
+"""Peak memory: at each batch size in a fresh worker, and at batch 1 after each pass."""
 
+from contextlib import suppress
+from functools import partial
 from itertools import cycle, islice
+from typing import Any
 
 from msgspec.structs import replace
 
 from asrbench.measure.batch import batch_clips, smallest_unfit
-from asrbench.results.records import Memory
+from asrbench.results.records import Call, Engine, Loaded, Memory
 from asrbench.runner.bench import Bench
+from asrbench.runner.job import Job
 from asrbench.runner.process import WorkerError
+from asrbench.runner.site import Site
 from asrbench.runner.tasks import Task
 from asrbench.runner.watch import Watch
 from asrbench.suite.measures import BatchSpec
@@ -17,7 +22,7 @@ from asrbench.suite.model import System
 def collect(bench: Bench) -> None:
     for system in bench.job.suite.systems:
         spec, engine = bench.job.suite.measures(system).batch, bench.engines.get(system.name)
-        if not spec or not engine or engine.abilities.remote or not engine.abilities.offline:
+        if not spec or not engine or not _has_memory(engine):
             continue
         keys = batch_clips(bench.job.clips_of(system), spec)
         sizes = [size for size in spec.sizes if size <= len(keys)]
@@ -30,12 +35,74 @@ def collect(bench: Bench) -> None:
             _find_ceiling(bench, system, spec, keys)
 
 
+def after_pass(bench: Bench, name: str) -> None:
+    """Log the peak of a pass's worker, if it has done only batch 1, and the longest clip."""
+    engine, task = bench.engines[name], _longest(bench.job, name)
+    with suppress(WorkerError):  # `collect_missing` then gives it a worker of its own
+        worker = bench.worker(name)
+        if engine.abilities.remote or worker.warm != {task.config}:
+            return
+        own = (call for call in bench.log.all(Call) if call.worker == worker.number)
+        call = next((c for c in own if c.role == "timed" and (*c.clips,) == task.clips), None)
+        if call is None:
+            return
+        record = read_peaks(bench, name, task, 1)
+        if record.peak_nvml_bytes or not engine.on_gpu:
+            bench.log.append(replace(record, repeat=call.repeat))
+
+
+def read_peaks(bench: Bench, name: str, task: Task, batch_size: int) -> Memory:
+    """A live worker's peaks since it loaded.
+
+    Child processes and NVML are seen only by polling, which must not go on beside a timed call.
+    Where there are any, `task` is done once more, untimed.
+    """
+    engine, worker = bench.engines[name], bench.worker(name)
+    watch = Watch(device=engine.device)
+    if engine.on_gpu or worker.children() or worker.ask("has_run_programs"):
+        with watch:
+            watch.follow(worker.pid)
+            bench.log.append(bench.caller.call(name, worker, task, "check"))
+    loaded = next(record for record in bench.log.all(Loaded) if record.worker == worker.number)
+    record = _record(engine, batch_size, loaded.rss_bytes, worker.ask("memory"), watch)
+    # The whole device's growth tells nothing once the model has been loaded.
+    return record if watch.sees_process else replace(record, peak_nvml_bytes=None, nvml_method=None)
+
+
+def collect_missing(site: Site) -> None:
+    """Measure batch 1 for each local system that has no such figure yet, and has not failed."""
+    known = {record.system for record in site.log.all(Memory) if record.batch_size == 1}
+    known |= {failure.system for failure in site.log.failures if failure.is_loss}
+    local = (name for name, engine in site.engines.items() if _has_memory(engine))
+    if names := [name for name in local if name not in known]:
+        site.on_one_bench(partial(_at_batch_one, names), "memory")
+
+
+def _at_batch_one(names: list[str], bench: Bench) -> None:
+    bench.progress.phase("memory", len(names))
+    for name in names:
+        system = bench.job.launches[name].system
+        _fits(bench, system, BatchSpec(), [*_longest(bench.job, name).clips], 1)
+        bench.progress.advance()
+
+
+def _has_memory(engine: Engine) -> bool:
+    return engine.abilities.offline and not engine.abilities.remote
+
+
+def _longest(job: Job, name: str) -> Task:
+    system = job.launches[name].system
+    clips = job.clips_of(system)
+    return Task("memory", (max(clips, key=lambda key: clips[key].duration_s),), system.beam_size)
+
+
 def _find_ceiling(bench: Bench, system: System, spec: BatchSpec, keys: list[str]) -> None:
     """Double the size until it does not fit, then bisect."""
     bench.progress.phase(f"largest batch of {system.name}", 2 * spec.max_size.bit_length())
     while True:
         high = smallest_unfit(bench.log, system.name)
-        known = [m.batch_size for m in bench.log.all(Memory) if m.system == system.name]
+        own = (record for record in bench.log.all(Memory) if record.system == system.name)
+        known = [record.batch_size for record in own if record.repeat is None]
         low = max((size for size in known if size < high), default=0)
         size = min(max(2 * low, 1), spec.max_size) if high > spec.max_size else int(low + high) // 2
         if size <= low or _fits(bench, system, spec, keys, size) is None:
@@ -47,7 +114,7 @@ def _fits(bench: Bench, system: System, spec: BatchSpec, keys: list[str], size: 
     """Measure the longest clips as one batch. None means a failure other than memory."""
     name, log = system.name, bench.log
     for known in log.all(Memory):
-        if (known.system, known.batch_size) == (name, size):
+        if (known.system, known.batch_size, known.repeat) == (name, size, None):
             return known.fits
     if name in bench.lost:
         return None
@@ -67,11 +134,11 @@ def _measure(bench: Bench, name: str, task: Task, limit_gib: float | None) -> Me
     limit = limit_gib * 2**30 if limit_gib else float("inf")
     bench.retire()
     try:
-        with Watch(limit) as watch:
+        with Watch(limit, bench.engines[name].device) as watch:
             worker = bench.worker(name)
             loaded = worker.ask("memory")
             watch.follow(worker.pid)
-            call = bench.caller.call(name, worker, task)
+            call = bench.caller.call(name, worker, task, "check")
             used = worker.ask("memory")
     except WorkerError as error:
         if error.cause == "out of memory" or watch.over_limit:
@@ -80,17 +147,19 @@ def _measure(bench: Bench, name: str, task: Task, limit_gib: float | None) -> Me
     finally:
         bench.retire()
     bench.log.append(replace(call, role="warmup"))  # it was cold, so its time makes no figure
-    peak = used["peak_rss_bytes"] + watch.children_rss_bytes
-    if peak > limit:
-        return None
-    on_gpu = used["peak_cuda_bytes"] or bench.engines[name].on_gpu
+    record = _record(bench.engines[name], len(task.clips), loaded["rss_bytes"], used, watch)
+    return None if (record.peak_rss_bytes or 0) > limit else record
+
+
+def _record(engine: Engine, size: int, loaded: int, used: dict[str, Any], watch: Watch) -> Memory:
+    on_gpu = used["peak_cuda_bytes"] or engine.on_gpu
     nvml_bytes, method = watch.nvml_peak() if on_gpu else (None, None)
     return Memory(
-        system=name,
-        batch_size=len(task.clips),
+        system=engine.system,
+        batch_size=size,
         fits=True,
-        loaded_rss_bytes=loaded["rss_bytes"],
-        peak_rss_bytes=peak,
+        loaded_rss_bytes=loaded,
+        peak_rss_bytes=used["peak_rss_bytes"] + watch.children_rss_bytes,
         peak_cuda_bytes=used["peak_cuda_bytes"],
         peak_nvml_bytes=nvml_bytes,
         nvml_method=method,

@@ -110,6 +110,8 @@ class Engine(Record, kw_only=True):
     code: dict[str, str]
     #: File name to the hash of its bytes.
     weights: dict[str, str]
+    #: Option name to a few bits of a slow hash of it, for those that are stored masked.
+    masked: dict[str, str] = {}
 
     @property
     def on_gpu(self) -> bool:
@@ -221,7 +223,7 @@ class Stream(Sample, kw_only=True):
 
 
 class Memory(Record, kw_only=True):
-    """One batch in a fresh worker. The figures are null if it did not fit."""
+    """A worker's memory at one batch size. The figures are null if it did not fit."""
 
     system: str
     batch_size: int
@@ -231,7 +233,7 @@ class Memory(Record, kw_only=True):
     peak_cuda_bytes: int | None = None
     peak_nvml_bytes: int | None = None
     nvml_method: str | None = None
-    #: The pass over every clip that it was read after. None for the batch curve's own.
+    #: The pass over every clip that it was read after. None if it had a worker of its own.
     repeat: int | None = None
 
 
@@ -272,6 +274,25 @@ class Absent(Record, kw_only=True):
     reason: str
 
 
+class CpuUse(Record, kw_only=True):
+    """How many of the run's cores were in use, on average, over a stretch of timed calls."""
+
+    #: Unix time at which it ended.
+    at: float
+    seconds: float
+    cores: float
+    own_cores: float
+    other_cores: float
+
+
+class Imported(Record, kw_only=True):
+    """Code that a system's worker loaded after it was ready."""
+
+    system: str
+    #: Path, from the suite's folder if it is inside that, to the hash of its bytes.
+    files: dict[str, str]
+
+
 class Normalized(Record, kw_only=True):
     """What the user's own normaliser made of some texts, so that the run opens without it."""
 
@@ -296,5 +317,7 @@ AnyRecord = (
     | Absent
     | Level
     | Fleet
+    | CpuUse
+    | Imported
     | Normalized
 )

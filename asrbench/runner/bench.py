@@ -13,7 +13,7 @@ from asrbench.runner.novelty import Novelty
 from asrbench.runner.pool import Pool
 from asrbench.runner.process import Worker, WorkerError
 from asrbench.runner.progress import Progress
-from asrbench.runner.site import Site, Skip, Tasks
+from asrbench.runner.site import After, Site, Skip, Tasks
 from asrbench.runner.tasks import TURN_CALLS, Config, Task, turns
 from asrbench.runner.warmup import Rehearsal
 
@@ -26,10 +26,10 @@ class Bench(Site):
 
     def __init__(self, job: Job, log: SampleLog, progress: Progress | None = None) -> None:
         super().__init__(job, log, progress)
-        self.pool = Pool(job, log)
-        self.engines, self.printed = self.pool.engines, self.pool.printed
+        self._pool = Pool(job, log)
+        self.engines, self.printed = self._pool.engines, self._pool.printed
         #: Systems that could not be loaded, or loaded again.
-        self.lost = self.pool.lost
+        self.lost = self._pool.lost
         #: The order of whole blocks, where systems cannot be interleaved. Each use reverses it.
         self.block_order = list(job.launches)
         self._scratch = tempfile.TemporaryDirectory(prefix="asrbench-")
@@ -46,21 +46,21 @@ class Bench(Site):
     @property
     def alone(self) -> bool:
         """Whether only one system may be in memory at a time."""
-        return self.pool.alone
+        return self._pool.alone
 
     def load(self, together: bool = False) -> None:
         """`together` loads the systems at once, which is quicker but spoils their load times."""
-        self.pool.load_all(together)
+        self._pool.load_all(together)
 
     def worker(self, name: str) -> Worker:
         """A system's worker, loaded and runnable, but not warmed up: `ready` does that."""
-        return self.pool.take(name)[0]
+        return self._pool.take(name)[0]
 
     def sibling(self) -> "Bench":
         """Another bench with this one's job, log and engines, whose workers run beside its own."""
         other = Bench(self.job, self.log)
-        other.engines = other.pool.engines = self.engines
-        other.printed = other.pool.printed = self.printed
+        other.engines = other._pool.engines = self.engines
+        other.printed = other._pool.printed = self.printed
         other.caller.novelty = self.caller.novelty
         return other
 
@@ -68,16 +68,22 @@ class Bench(Site):
         """Start from what an earlier bench of this run found out."""
         self.engines.update(engines)
         self.lost.update(lost)
-        self.pool.alone = bool(self.log.all(Alone))
+        self._pool.alone = bool(self.log.all(Alone))
 
     def retire(self, names: Iterable[str] | None = None) -> None:
-        self.pool.retire(names)
+        self._pool.retire(names)
 
     def on_one_bench(self, collect: Callable[["Bench"], None], label: str) -> None:
         collect(self)
 
     def interleave(
-        self, tasks: Tasks, label: str, *, skip: Skip | None = None, turn: int = TURN_CALLS
+        self,
+        tasks: Tasks,
+        label: str,
+        *,
+        skip: Skip | None = None,
+        after: After | None = None,
+        turn: int = TURN_CALLS,
     ) -> None:
         queue = deque(
             (name, todo)
@@ -92,17 +98,21 @@ class Bench(Site):
             for task in own_tasks:
                 peers[name, task.config].append(task)
         rehearsals = {key: Rehearsal(own, self.job.audio_s) for key, own in peers.items()}
+        turns_left = Counter(name for name, _ in queue)
         in_blocks = False
         while queue:
-            if self.pool.alone and not in_blocks:
+            if self._pool.alone and not in_blocks:
                 in_blocks = True
                 self.block_order.reverse()
                 queue = deque(sorted(queue, key=lambda turn: self.block_order.index(turn[0])))
             name, own = queue.popleft()
             for task in own:
-                if name not in self.pool.lost and not (skip and skip(self.log, name, task)):
+                if name not in self._pool.lost and not (skip and skip(self.log, name, task)):
                     self._attempt(name, task, rehearsals[name, task.config])
                 self.progress.advance()
+            turns_left[name] -= 1
+            if after and not turns_left[name] and name in self._pool.workers:
+                after(self, name)
 
     def fail(self, name: str, task: Task, error: WorkerError, role: Role = "timed") -> None:
         self.log.append(
@@ -143,13 +153,13 @@ class Bench(Site):
         try:
             self._measure(name, task, rehearsal)
         except WorkerError as error:
-            crowded = self.pool.has_neighbours(name)
+            crowded = self._pool.has_neighbours(name)
             if error.cause != "out of memory" or not (crowded or task.measure == "batch"):
                 raise
-            self.pool.retire()
+            self._pool.retire()
             self._measure(name, task, rehearsal)
             if crowded:
-                self.pool.go_alone(f"{name} ran out of memory beside the others, but not alone")
+                self._pool.go_alone(f"{name} ran out of memory beside the others, but not alone")
 
     def _measure(self, name: str, task: Task, rehearsal: Rehearsal) -> None:
         worker = self.ready(name, task, rehearsal)
@@ -161,7 +171,7 @@ class Bench(Site):
         warmup = self.job.suite.warmup
         while True:
             worker, handed_over = self._take(name)
-            remote = self.pool.engines[name].abilities.remote
+            remote = self._pool.engines[name].abilities.remote
             role: Role = "handover" if task.config in worker.warm else "warmup"
             if role == "warmup":
                 self._describe(name, worker, task)
@@ -174,7 +184,7 @@ class Bench(Site):
                 for call in calls:
                     self._call(name, worker, call, role)
             except WorkerError as error:
-                no_fault = task.measure == "batch" or self.pool.has_neighbours(name)
+                no_fault = task.measure == "batch" or self._pool.has_neighbours(name)
                 if error.cause == "out of memory" and no_fault:
                     raise
                 self.fail(name, call, error, role)
@@ -186,18 +196,24 @@ class Bench(Site):
 
     def _take(self, name: str) -> tuple[Worker, bool]:
         try:
-            return self.pool.take(name)
+            return self._pool.take(name)
         except WorkerError as error:
-            if error.cause != "out of memory" or not self.pool.has_neighbours(name):
-                self.pool.lose(name, error)
+            if error.cause != "out of memory" or not self._pool.has_neighbours(name):
+                self._pool.lose(name, error)
             raise
 
     def _call(self, name: str, worker: Worker, task: Task, role: Role) -> None:
+        if self.engines[name].abilities.remote:
+            self._pool.meter.pause()
+        elif role == "timed":
+            self._pool.meter.run()
         try:
-            self.log.extend(self.caller.checked(name, worker, task, role))
+            samples = self.caller.checked(name, worker, task, role)
+            self._pool.note_imports(name, worker)
+            self.log.extend(samples)
         except WorkerError as error:
             if error.cause == "out of memory" or not worker.alive:
-                self.pool.retire([name])
+                self._pool.retire([name])
             raise
 
     def _describe(self, name: str, worker: Worker, task: Task) -> None:

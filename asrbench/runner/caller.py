@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from asrbench.data.audio import materialise
+from asrbench.data.derived import materialise
 from asrbench.errors import AsrbenchError
 from asrbench.results.records import Call, Role, Stream
 from asrbench.runner.job import Job

@@ -12,8 +12,7 @@ from typing import Any
 import psutil
 
 from asrbench.results.records import Host
-
-CGROUP = Path("/sys/fs/cgroup")
+from asrbench.runner.cgroups import cpu_quota, memory_limit
 
 
 def this_host() -> Host:
@@ -23,7 +22,7 @@ def this_host() -> Host:
     return Host(
         cpu=_cpu_model(),
         cores=usable_cores(),
-        memory_bytes=min(psutil.virtual_memory().total, *_limit("memory.max") or [sys.maxsize]),
+        memory_bytes=memory()[0],
         os=f"{platform.system()} {platform.machine()}",
         gpus=gpus,
         driver=driver,
@@ -33,13 +32,28 @@ def this_host() -> Host:
 def usable_cores() -> float:
     """The cores that this process may run on, or a container's quota if that is less."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    quota = _limit("cpu.max")
-    return min(cores, round(quota[0] / quota[1], 2)) if quota else cores
+    quota = cpu_quota()
+    return min(cores, quota.cores) if quota else cores
+
+
+def memory() -> tuple[int, int]:
+    """The bytes that this process may use, within a container's limit, and how many are free."""
+    machine, limit = psutil.virtual_memory(), memory_limit()
+    if limit:
+        return limit.bytes, min(machine.available, limit.free_bytes())
+    return machine.total, machine.available
+
+
+def has_exclusive_gpu() -> bool:
+    """Whether a GPU admits one process at a time, which a suspended one would still be."""
+    with nvidia() as (nvml, handles), suppress(nvml.NVMLError):
+        return any(map(nvml.nvmlDeviceGetComputeMode, handles))
+    return False
 
 
 @contextmanager
 def nvidia() -> Iterator[tuple[Any, list[Any]]]:
-    """NVML and a handle for each GPU. There are none without a driver, or if all are hidden."""
+    """NVML and a handle for each GPU that CUDA would use. There are none without a driver."""
     import pynvml
 
     try:
@@ -48,19 +62,32 @@ def nvidia() -> Iterator[tuple[Any, list[Any]]]:
         yield pynvml, []
         return
     try:
-        hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-        count = 0 if hidden else pynvml.nvmlDeviceGetCount()
-        yield pynvml, [pynvml.nvmlDeviceGetHandleByIndex(index) for index in range(count)]
+        yield pynvml, _visible(pynvml)
     finally:
         pynvml.nvmlShutdown()
 
 
-def _limit(name: str) -> list[int]:
-    """The numbers in a cgroup's limit file, or none if there is no limit."""
-    try:
-        return [int(field) for field in (CGROUP / name).read_text().split()]
-    except (OSError, ValueError):
-        return []
+def _visible(nvml: Any) -> list[Any]:
+    """The GPUs that CUDA would use, in its order."""
+    permitted = []
+    for index in range(nvml.nvmlDeviceGetCount()):
+        with suppress(nvml.NVMLError):
+            permitted.append(nvml.nvmlDeviceGetHandleByIndex(index))
+    if (listed := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
+        return permitted
+    visible = []
+    with suppress(nvml.NVMLError, IndexError):  # CUDA ignores all from the first bad entry on
+        for entry in map(str.strip, listed.split(",")):
+            if entry.startswith("MIG-"):
+                visible.append(nvml.nvmlDeviceGetHandleByUUID(entry))
+            elif entry.startswith("GPU-"):
+                named = [gpu for gpu in permitted if nvml.nvmlDeviceGetUUID(gpu).startswith(entry)]
+                visible.append(named[0])
+            elif entry.isdigit():
+                visible.append(permitted[int(entry)])
+            else:
+                break
+    return visible
 
 
 def _cpu_model() -> str:

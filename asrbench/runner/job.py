@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from asrbench.adapters.remote.secrets import remember_keys
 from asrbench.data.clip import Clip
 from asrbench.data.dataset import Dataset, load_dataset
+from asrbench.data.reading import PACKAGED
 from asrbench.errors import InputError, suggest
 from asrbench.runner.process import Launch
 from asrbench.suite.model import Suite, System
 from asrbench.suite.reader import read_suite
 
-#: A dataset's `path` for the speech that is packaged with asrbench.
-DEMO_PATH = "asrbench:demo"
-DEMO_MANIFEST = Path(__file__).parents[1] / "demo" / "manifest.jsonl"
+DEMO_MANIFEST = PACKAGED["asrbench:demo"]
 
 BUILT_IN_SLICES = ("dataset", "band", "language")
 
@@ -28,16 +28,15 @@ class Job:
     launches: dict[str, Launch]
 
     @classmethod
-    def read(cls, suite_path: Path, *, verify: bool = False) -> "Job":
+    def read(cls, suite_path: Path, *, verify: bool = True) -> "Job":
         return cls.of(read_suite(suite_path), suite_path.absolute().parent, verify=verify)
 
     @classmethod
-    def of(cls, suite: Suite, base_dir: Path, *, verify: bool = False) -> "Job":
+    def of(cls, suite: Suite, base_dir: Path, *, verify: bool = True) -> "Job":
         """Load a suite's datasets. `verify` also decodes all their audio."""
+        remember_keys([system.options for system in suite.systems])
         datasets, problems = [], list[str]()
         for spec in suite.datasets:
-            if spec.path == DEMO_PATH:
-                spec = spec.model_copy(update={"path": str(DEMO_MANIFEST)})
             try:
                 datasets.append(
                     load_dataset(
@@ -52,7 +51,7 @@ class Job:
             except InputError as error:
                 problems += error.problems
         if problems := problems or _unknown_slices(suite.slices, datasets):
-            raise InputError(*problems)
+            raise InputError(*dict.fromkeys(problems))
         launches = {system.name: Launch(system, base_dir) for system in suite.systems}
         return cls(suite, base_dir, datasets, launches)
 

@@ -1,25 +1,30 @@
 """The live workers of a job: one per system at most, and only one of them runnable."""
 
-import hashlib
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import msgspec
-import psutil
 
 from asrbench.adapters.discovery import locate
 from asrbench.errors import AsrbenchError, InputError
 from asrbench.results.log import SampleLog
-from asrbench.results.records import Alone, Engine, Failure, Loaded
+from asrbench.results.records import Alone, Engine, Failure, Imported, Loaded
+from asrbench.runner import hardware
 from asrbench.runner.job import Job
+from asrbench.runner.neighbours import CpuMeter
 from asrbench.runner.process import Printed, Worker, WorkerError
+from asrbench.runner.provenance import masked_digests
+from asrbench.runner.worker.identity import digest
 
 #: Systems share memory only while this share of it stays free for their calls.
 FREE_SHARE = 0.1
 
 
 class Pool:
+    """Starts, suspends and ends workers, and logs what each turned out to be."""
+
     def __init__(self, job: Job, log: SampleLog) -> None:
         self.job, self.log = job, log
         #: What each system that has loaded is.
@@ -30,6 +35,7 @@ class Pool:
         #: Whether only one system may be in memory.
         self.alone = False
         self.printed = Printed()
+        self.meter = CpuMeter(log)
         self._running: str | None = None
         self._started = max((loaded.worker for loaded in log.all(Loaded)), default=0)
 
@@ -40,8 +46,11 @@ class Pool:
         """
         if self.job.suite.schedule == "blocks":
             self.go_alone("the suite sets `schedule: blocks`")
+        on_gpu = sum(launch.system.device != "cpu" for launch in self.job.launches.values())
+        if on_gpu > 1 and self.log.run.host.gpus and hardware.has_exclusive_gpu():
+            self.go_alone("the GPU's compute mode admits one process at a time")
         names = [name for name in self.job.launches if name not in self.workers]
-        problems: list[str] = []
+        problems: dict[str, list[str]] = defaultdict(list)
         starting = names if together and not self.alone else []
         for name in starting:
             self._spawn(name)
@@ -53,10 +62,16 @@ class Pool:
                     self._load_or_make_room(name)
             except WorkerError as error:
                 if error.cause == "setup":
-                    problems += [f"system {name}: {line}" for line in str(error).splitlines()]
+                    for line in str(error).splitlines():
+                        problems[line].append(name)
                 self.lose(name, error)
         if problems:
-            raise InputError(*problems)
+            raise InputError(
+                *(
+                    f"system{'s' * (len(names) > 1)} {', '.join(names)}: {line}"
+                    for line, names in problems.items()
+                )
+            )
         for name in starting:
             self._suspend(name)
 
@@ -84,6 +99,21 @@ class Pool:
         with ExitStack() as each:
             for name in list(self.workers if names is None else names):
                 each.callback(self._close, name)
+                self.meter.pause()
+
+    def note_imports(self, name: str, worker: Worker) -> None:
+        """Log the code that a worker has loaded lazily, unless an earlier one loaded other code."""
+        if not worker.imported:
+            return
+        base_dir, files = self.job.launches[name].base_dir, {}
+        while worker.imported:
+            file, found = worker.imported.popitem()
+            files[file.removeprefix(f"{base_dir}/")] = found
+        own = (record for record in self.log.all(Imported) if record.system == name)
+        known = {file: found for record in own for file, found in record.files.items()}
+        _refuse_changed(name, known, files)
+        if new := {file: files[file] for file in sorted(files.keys() - known.keys())}:
+            self.log.append(Imported(system=name, files=new))
 
     def has_neighbours(self, name: str) -> bool:
         return not self.alone and any(other != name for other in self.workers)
@@ -121,8 +151,8 @@ class Pool:
             self.retire()
             self.take(name)
             self.go_alone(f"{name} did not fit in memory beside the other systems")
-        memory = psutil.virtual_memory()
-        if neighbours and memory.available < FREE_SHARE * memory.total:
+        total, free = hardware.memory()
+        if neighbours and free < FREE_SHARE * total:
             self.go_alone("together the systems leave too little memory free")
 
     def _spawn(self, name: str) -> None:
@@ -149,11 +179,8 @@ class Pool:
             loaded = worker.receive(self.job.suite.load_timeout_s)
             if name not in self.engines:
                 self._identify(name, worker)
-            elif changed := _changed(self.engines[name].code, worker.ask("code")):
-                raise AsrbenchError(
-                    f"the code of {name} changed during the run ({', '.join(changed)}). "
-                    "Put it back, or start again."
-                )
+            else:
+                _refuse_changed(name, self.engines[name].code, worker.ask("code"))
         except WorkerError:
             self.retire([name])
             raise
@@ -161,7 +188,11 @@ class Pool:
 
     def _identify(self, name: str, worker: Worker) -> None:
         system = self.job.launches[name].system
-        found = worker.ask("identify", beam_size=system.beam_size, language=self.job.suite.language)
+        first, *others = sorted({clip.language for clip in self.job.clips_of(system).values()})
+        found = worker.ask("identify", beam_size=system.beam_size, language=first)
+        for language in others:  # so that one that the model lacks is refused here, and once
+            worker.ask("describe", beam_size=system.beam_size, chunk_ms=None, language=language)
+        found["masked"] = masked_digests(system.options, self.log.run.started)
         found["weights"] = _hash_files(Path(file) for file in found.pop("files"))
         engine = msgspec.convert({"system": name, **found}, Engine)
         if system.beam_size > 1 and not (engine.abilities.beams or engine.abilities.remote):
@@ -170,17 +201,19 @@ class Pool:
         self.log.append(engine)
 
 
-def _changed(before: dict[str, str], now: dict[str, str]) -> list[str]:
-    return [module for module, digest in now.items() if before.get(module, digest) != digest]
+def _refuse_changed(name: str, before: dict[str, str], now: dict[str, str]) -> None:
+    if changed := [module for module, found in now.items() if before.get(module, found) != found]:
+        raise AsrbenchError(
+            f"the code of {name} changed during the run ({', '.join(changed)}). "
+            "Put it back, or start again."
+        )
 
 
 def _hash_files(paths: Iterable[Path]) -> dict[str, str]:
     hashes: dict[str, str] = {}
     for path in paths:
         for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
-            if file.is_file() and file.suffix != ".pyc":
+            if file.is_file() and file.suffix != ".pyc" and (found := digest(file)):
                 name = file.relative_to(path.parent).as_posix()
-                with file.open("rb") as content:
-                    digest = hashlib.file_digest(content, "sha256").hexdigest()[:16]
-                hashes[name if name not in hashes else f"{name} ({len(hashes)})"] = digest
+                hashes[name if name not in hashes else f"{name} ({len(hashes)})"] = found
     return hashes

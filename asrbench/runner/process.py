@@ -6,6 +6,8 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
+import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,18 +15,33 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 import asrbench
 from asrbench.adapters.remote.secrets import redact, remember_keys
 from asrbench.errors import InputError
+from asrbench.runner.cgroups import memory_limit
 from asrbench.suite.model import System
 
 BOOT = Path(__file__).parent / "worker" / "boot.py"
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 CLOSE_TIMEOUT_S = 5
 
-#: Kills a process group if its input closes with no line, which happens however the parent ends.
+#: Once its input closes, which happens however the parent ends, this kills every process that
+#: has the worker's tag in its environment and, unless it was sent a line, the worker's group.
 #: It leaves the parent's tree, since Ray kills the children of a process that it loses.
-REAPER = 'exec 3<&0; { read _ <&3 || kill -s KILL -- "-$0"; } &'
+REAPER = """exec 3<&0; {
+    read _ <&3 || kill -s KILL -- "-$0"
+    for _ in 1 2 3; do
+        tagged=$(grep -ls "$1" /proc/[0-9]*/environ | cut -d / -f 3)
+        [ "$tagged" ] || break
+        kill -s KILL $tagged
+    done
+} &"""
+
+#: Where running out of memory would kill the whole run, a worker is killed first, once less
+#: than this share is free. That is looked at this often.
+MIN_FREE_SHARE, MEMORY_POLL_S = 0.04, 0.02
 
 
 @dataclass(frozen=True)
@@ -76,6 +93,12 @@ class Worker:
         #: The configurations that it has been warmed up for.
         self.warm: set[object] = set()
         self._oom_kills = _oom_kills()
+        limit = memory_limit()
+        self._memory_limit = limit if limit and limit.kills_all else None
+        # Inherited even by a child that leaves the group.
+        tag = f"ASRBENCH_WORKER_{uuid.uuid4().hex}"
+        #: The code that it has loaded since it was ready or since this was emptied, with hashes.
+        self.imported: dict[str, str] = {}
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
         ours, theirs = socket.socketpair()
         threads = launch.system.threads
@@ -89,7 +112,7 @@ class Worker:
                     stdout=self._output,
                     stderr=subprocess.STDOUT,
                     pass_fds=[theirs.fileno()],
-                    env={**os.environ, **limits, **launch.environment},
+                    env={**os.environ, **limits, **launch.environment, tag: "1"},
                     start_new_session=True,
                 )
         except OSError as error:
@@ -101,9 +124,9 @@ class Worker:
         self.pid = self._process.pid
         self._connection = Connection(ours.detach())
         self._reaper = subprocess.Popen(
-            ["/bin/sh", "-c", REAPER, str(self.pid)],
+            ["/bin/sh", "-c", REAPER, str(self.pid), tag],
             stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,  # its end tells that the killing is done
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
@@ -116,6 +139,10 @@ class Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
+    def children(self) -> list[psutil.Process]:
+        """Every live process below it."""
+        return psutil.Process(self.pid).children(recursive=True) if self.alive else []
+
     def ask(self, operation: str, timeout_s: float = 60, /, **arguments: Any) -> Any:
         self.send(operation, **arguments)
         return self.receive(timeout_s)
@@ -127,13 +154,14 @@ class Worker:
 
     def receive(self, timeout_s: float) -> Any:
         try:
-            if not self._connection.poll(timeout_s):
+            if not self._answers_within(timeout_s):
                 self.kill()
                 raise WorkerError("timeout", f"no answer in {timeout_s:.3g} s, the timeout")
             reply = self._connection.recv()
         except (EOFError, OSError):
             raise self.death() from None
         self._busy = False
+        self.imported |= reply.pop("imported", {})
         if "value" not in reply:
             raise WorkerError(**reply)
         return reply["value"]
@@ -145,7 +173,11 @@ class Worker:
         self._signal(signal.SIGCONT)
 
     def kill(self) -> None:
+        family = self.children()
         self._signal(signal.SIGKILL)
+        for process in family:
+            with suppress(psutil.Error):
+                process.kill()
         self._process.wait()
 
     def close(self) -> str:
@@ -173,6 +205,18 @@ class Worker:
         how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         last = self._printed(2000).strip().rpartition("\n")[2]
         return WorkerError("crash", f"the worker died ({how})" + (f": {last}" if last else ""))
+
+    def _answers_within(self, timeout_s: float) -> bool:
+        if not (limit := self._memory_limit):
+            return self._connection.poll(timeout_s)
+        deadline = time.monotonic() + timeout_s
+        while not self._connection.poll(MEMORY_POLL_S):
+            if limit.free_bytes() < MIN_FREE_SHARE * limit.bytes:
+                self.kill()
+                raise WorkerError("out of memory", "it was stopped at the container's memory limit")
+            if time.monotonic() > deadline:
+                return False
+        return True
 
     def _printed(self, limit: int) -> str:
         fd = self._output.fileno()

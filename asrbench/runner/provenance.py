@@ -1,18 +1,32 @@
 """What a run was made from, and the refusal to resume it from anything else."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
+from hashlib import scrypt
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import asdict
 
 from asrbench.adapters.remote.secrets import redact
 from asrbench.errors import InputError
 from asrbench.results.log import SampleLog
-from asrbench.results.records import FORMAT_VERSION, Engine, Host, Reference, Run
+from asrbench.results.records import (
+    FORMAT_VERSION,
+    Call,
+    Engine,
+    Host,
+    Imported,
+    Reference,
+    Run,
+    Stream,
+)
 from asrbench.runner.hardware import this_host
 from asrbench.runner.job import Job
+from asrbench.runner.worker.identity import digest
 from asrbench.suite.model import Suite
 
 #: What differs, and in which of its parts.
@@ -23,8 +37,13 @@ def new_log(job: Job, host: Host | None = None) -> SampleLog:
     """A log that holds the job's description and its clips."""
     log = SampleLog()
     log.append(describe(job, host or this_host()))
+    log.extend([*_references(job)])
+    return log
+
+
+def _references(job: Job) -> Iterator[Reference]:
     for key, clip in job.clips.items():
-        log.append(
+        yield (
             Reference(
                 key=key,
                 dataset=clip.dataset,
@@ -40,19 +59,38 @@ def new_log(job: Job, host: Host | None = None) -> SampleLog:
                 markup=clip.markup,
             )
         )
-    return log
 
 
 def refuse_other_job(log: SampleLog, job: Job, host: Host) -> None:
     then, now = log.run, describe(job, host)
     hosts = (msgspec.to_builtins(run.host) for run in (then, now))
-    _refuse([*job_changes(then, now), *_changes("the hardware", *hosts)])
+    changes = job_changes(then, now) or [*_column_changes(log, job)]
+    _refuse([*changes, *_import_changes(log, job), *_changes("the hardware", *hosts)])
 
 
 def refuse_other_engines(log: SampleLog) -> None:
-    first: dict[str, Engine] = {}
-    pairs = [(first.setdefault(now.system, now), now) for now in log.all(Engine)]
-    _refuse([change for pair in pairs for change in engine_changes(*pair)])
+    """A secret may be corrected only while its system has no samples: it may be a setting."""
+    by_system: dict[str, list[Engine]] = defaultdict(list)
+    for engine in log.all(Engine):
+        by_system[engine.system].append(engine)
+    measured = {sample.system for sample in (*log.all(Call), *log.all(Stream))}
+    changes: list[Change] = []
+    for name, (*earlier, now) in by_system.items():
+        if earlier:
+            changes += engine_changes(earlier[0], now)
+        if earlier and earlier[-1].masked and name in measured:
+            changes += _changes(f"a masked option of {name}", earlier[-1].masked, now.masked)
+    _refuse(changes)
+
+
+def masked_digests(options: dict[str, Any], salt: str) -> dict[str, str]:
+    """Enough to notice that a masked option has changed, and too little to find it from."""
+    masked = redact(options)
+    return {
+        name: scrypt(repr(value).encode(), salt=salt.encode(), n=2**12, r=8, p=1, dklen=2).hex()
+        for name, value in options.items()
+        if masked[name] != value
+    }
 
 
 def job_changes(then: Run, now: Run) -> list[Change]:
@@ -62,8 +100,38 @@ def job_changes(then: Run, now: Run) -> list[Change]:
         "load_timeout_s": True,
         "systems": {"__all__": {"timeout_s"}},
     }
-    suites = (Suite.model_validate(run.suite).model_dump(exclude=timeouts) for run in (then, now))
-    return [*_changes("the suite", *suites), *_changes("the data", then.datasets, now.datasets)]
+    suites = (
+        _without_secrets(Suite.model_validate(run.suite).model_dump(exclude=timeouts))
+        for run in (then, now)
+    )
+    return [
+        *_changes("the suite", *suites),
+        *_changes("the data", then.datasets, now.datasets),
+        *_changes("the keywords", then.keywords, now.keywords),
+    ]
+
+
+def _column_changes(log: SampleLog, job: Job) -> Iterator[Change]:
+    """What a dataset's fingerprint leaves out: ids, columns, entities and the like."""
+    stored = {reference.key: reference for reference in log.all(Reference)}
+    changed: dict[str, None] = {}
+    for now in _references(job):
+        if (then := stored.get(now.key)) is None:
+            changed["id"] = None
+        elif then != now:
+            facts = [asdict(clip) | {"columns": None} | clip.columns for clip in (then, now)]
+            changed |= dict.fromkeys(_differing(*facts))
+    if changed:
+        yield "the data", ", ".join([*changed][:5])
+
+
+def _import_changes(log: SampleLog, job: Job) -> Iterator[Change]:
+    for record in log.all(Imported):
+        now = {file: digest(job.base_dir / file) for file in record.files}
+        # Libraries also import code that they have just written to a temporary folder.
+        gone = (file for file, found in now.items() if not found and "-packages/" not in file)
+        now |= {file: record.files[file] for file in gone if Path(file).is_absolute()}
+        yield from _changes(f"the adapter code of {record.system}", record.files, now)
 
 
 def engine_changes(then: Engine, now: Engine, with_hardware: bool = True) -> Iterator[Change]:
@@ -72,8 +140,9 @@ def engine_changes(then: Engine, now: Engine, with_hardware: bool = True) -> Ite
     # A file that was not there when the run began was no part of its model.
     weights = {file: now.weights.get(file) for file in then.weights}
     yield from _changes(f"the model of {name}", then.weights, weights)
-    yield from _changes(f"the model of {name}", then.settings, now.settings)
-    yield from _changes(f"the libraries of {name}", then.versions, now.versions)
+    yield from _changes(f"the model of {name}", redact(then.settings), redact(now.settings))
+    versions = {library: now.versions.get(library) for library in then.versions}
+    yield from _changes(f"the libraries of {name}", then.versions, versions)
     if with_hardware:
         yield from _changes(f"the hardware of {name}", _place(then), _place(now))
 
@@ -106,8 +175,12 @@ def _place(engine: Engine) -> dict[str, Any]:
 
 
 def _changes(what: str, then: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[Change]:
-    if keys := [key for key in {**then, **now} if then.get(key) != now.get(key)]:
+    if keys := _differing(then, now):
         yield what, ", ".join(keys[:5])
+
+
+def _differing(then: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    return [key for key in {**then, **now} if then.get(key) != now.get(key)]
 
 
 def _refuse(changes: list[Change]) -> None:

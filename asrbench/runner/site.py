@@ -17,6 +17,8 @@ Tasks = Mapping[str, Sequence[Task]]
 Plan = Callable[[Job, System, Abilities], list[Task]]
 #: Whether a system's task has become pointless. It may be pickled, and asked on another machine.
 Skip = Callable[[SampleLog, str, Task], bool]
+#: Is given the `Bench` and a system's name once the system has done its tasks. It may be pickled.
+After = Callable[[Any, str], None]
 
 
 class Site(ABC):
@@ -50,7 +52,9 @@ class Site(ABC):
         """Load every system, so that any bad set-up is refused before anything is timed."""
 
     @abstractmethod
-    def interleave(self, tasks: Tasks, label: str, *, skip: Skip | None = None) -> None:
+    def interleave(
+        self, tasks: Tasks, label: str, *, skip: Skip | None = None, after: After | None = None
+    ) -> None:
         """Do the tasks that the log lacks, with systems in turns. `skip` is asked before each."""
 
     @abstractmethod

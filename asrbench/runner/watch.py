@@ -13,17 +13,19 @@ POLL_MS = 5
 class Watch:
     """Polls a worker's child processes and its GPU memory. Enter it before the worker starts."""
 
-    def __init__(self, host_limit_bytes: float | None = None) -> None:
+    def __init__(self, host_limit_bytes: float | None = None, device: str = "cuda") -> None:
+        #: The most that the children have added to the worker's own resident memory.
         self.children_rss_bytes = 0
         self.over_limit = False
         self._limit = host_limit_bytes
+        self._index = int(device.partition(":")[2] or 0)
         self._own_gpu_bytes = self._device_gpu_bytes = 0
         self._done = threading.Event()
         self._exits = ExitStack()
 
     def __enter__(self) -> "Watch":
         self._nvml, self._gpus = self._exits.enter_context(nvidia())
-        self._baseline = self._used_on_devices()
+        self._baseline = self._used_on_device()
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -36,9 +38,14 @@ class Watch:
         thread.start()
         self._exits.callback(thread.join)
 
+    @property
+    def sees_process(self) -> bool:
+        """Whether NVML knows the worker's own share of the GPU's memory."""
+        return self._own_gpu_bytes > 0
+
     def nvml_peak(self) -> tuple[int | None, str | None]:
         """The peak GPU memory, and how it was found."""
-        if self._own_gpu_bytes:
+        if self.sees_process:
             return self._own_gpu_bytes, f"per process, polled every {POLL_MS} ms"
         if self._device_gpu_bytes > 0:  # in a container, NVML may know other process ids
             method = f"whole device less its use before loading, polled every {POLL_MS} ms"
@@ -54,7 +61,7 @@ class Watch:
 
     def _look(self, process: psutil.Process) -> None:
         children = process.children(recursive=True)
-        rss = sum(child.memory_info().rss for child in children)
+        rss = _added_by(children, process) if children else 0
         self.children_rss_bytes = max(self.children_rss_bytes, rss)
         if self._limit and process.memory_info().rss + rss > self._limit:
             self.over_limit = True
@@ -68,10 +75,32 @@ class Watch:
                 if user.pid in pids
             )
             self._own_gpu_bytes = max(self._own_gpu_bytes, own)
-        grown = self._used_on_devices() - self._baseline
+        grown = self._used_on_device() - self._baseline
         self._device_gpu_bytes = max(self._device_gpu_bytes, grown)
 
-    def _used_on_devices(self) -> int:
+    def _used_on_device(self) -> int:
         with suppress(self._nvml.NVMLError):
-            return sum(self._nvml.nvmlDeviceGetMemoryInfo(gpu).used for gpu in self._gpus)
+            for gpu in self._gpus[self._index :][:1]:
+                return int(self._nvml.nvmlDeviceGetMemoryInfo(gpu).used)
         return 0
+
+
+def _added_by(children: list[psutil.Process], worker: psutil.Process) -> int:
+    """The children's memory, counting once the pages that they share, as forks do."""
+    private = proportional = 0
+    for child in children:
+        with suppress(psutil.NoSuchProcess):
+            uss, pss = _uss_and_pss(child)
+            private, proportional = private + uss, proportional + pss
+    shared_by_worker = worker.memory_info().rss - _uss_and_pss(worker)[1]
+    return max(private, proportional - shared_by_worker)
+
+
+def _uss_and_pss(process: psutil.Process) -> tuple[int, int]:
+    """Where the system does not tell these, resident memory stands for both."""
+    if psutil.LINUX:
+        with suppress(psutil.AccessDenied):
+            memory = process.memory_full_info()
+            return memory.uss, memory.pss
+    rss = process.memory_info().rss
+    return rss, rss

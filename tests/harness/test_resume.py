@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -18,6 +19,7 @@ class Hangs(Right):
     def transcribe(self, audio, decoding):
         if number(audio[0]) == 2 and once("hung"):
             subprocess.Popen(["sleep", "600"])
+            subprocess.Popen(["sleep", "600"], start_new_session=True)
             (HERE / "ready").touch()
             time.sleep(600)
         return super().transcribe(audio, decoding)
@@ -48,7 +50,7 @@ def gone(process):
         return True
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_stopped_run_leaves_no_worker_and_resumes(world, quick_reports, stop):
     world.clips([0.1 * (i + 1) for i in range(10)])
     world.adapters(HANGS_ONCE)
@@ -59,7 +61,7 @@ def test_a_stopped_run_leaves_no_worker_and_resumes(world, quick_reports, stop):
         family = psutil.Process(parent.pid).children(recursive=True)
         parent.send_signal(stop)
         printed = parent.communicate()[1]
-    assert len(family) >= 3
+    assert len(family) >= 4
     eventually(lambda: all(map(gone, family)))
     if stop != signal.SIGKILL:
         assert parent.returncode == 3 and "--resume" in printed and "Traceback" not in printed
@@ -81,7 +83,8 @@ def test_resuming_from_any_byte_loses_and_repeats_nothing(world, quick_reports):
         log.write_bytes(whole[:cut])
         assert asrbench.load(world.out).report.status == "incomplete"
         assert asrbench.run(suite, world.out, resume=True).report.status == "complete"
-        assert timed(world) == wanted and len(world.lines("memory")) == 1
+        assert timed(world) == wanted
+        assert [memory["batch_size"] for memory in world.lines("memory")].count(2) == 1
 
 
 def test_a_full_disk_stops_the_run_and_it_resumes(world, quick_reports):
@@ -113,28 +116,92 @@ def test_resuming_tries_failures_again(world, quick_reports):
     assert "1 earlier failures" in report.warnings[0].cause
 
 
-@pytest.mark.parametrize("what", ["suite", "data", "adapter code", "model", "hardware"])
-def test_resume_refuses_a_change(world, quick_reports, monkeypatch, what):
-    world.clips([0.1, 0.2])
-    world.adapters("import helper")
-    (world.folder / "helper.py").write_text("")
-    (world.folder / "weights.bin").write_text("1")
-    systems = [("Right", {"options": {"checkpoint": "weights.bin"}})]
-    suite = world.suite(systems, ["accuracy"])
+LAZY = """
+import helper
+
+class Lazy(Right):
+    def transcribe(self, audio, decoding):
+        sys.path.append(str(HERE / "site-packages"))
+        import late, library
+        return super().transcribe(audio, decoding)
+"""
+
+
+def test_resume_refuses_any_change(world, quick_reports, monkeypatch):
+    world.clips([0.1, 0.2], speaker=["ann", "bob"])
+    world.adapters(LAZY)
+    files = {
+        **dict.fromkeys(["helper.py", "late.py", "post/fix.py", "unused.py", "lib.sh"], ""),
+        "weights.bin": "1",
+        "site-packages/library.py": "",
+        "site-packages/other_name-1.dist-info/RECORD": "library.py,,",
+        "site-packages/other_name-1.dist-info/METADATA": "Version: 1",
+        "rec.sh": ". ./lib.sh; [ -e never ] && python -m post.fix; echo alpha",
+    }
+    for name, text in files.items():
+        (world.folder / name).parent.mkdir(exist_ok=True)
+        (world.folder / name).write_text(text)
+    systems = [
+        ("Lazy", {"options": {"checkpoint": "weights.bin", "token": "aaa"}}),
+        ("sh", {"adapter": "command", "options": {"command": ["sh", "rec.sh"]}}),
+    ]
+    suite = world.suite(systems, ["accuracy"], warmup=0)
     asrbench.run(suite, world.out)
     before = (world.out / "samples.jsonl").read_bytes()
-    {
-        "suite": lambda: world.suite(systems, ["accuracy"], warmup=1),
-        "data": lambda: world.clips([0.1, 0.3]),
-        "adapter code": lambda: (world.folder / "helper.py").write_text("changed = True"),
-        "model": lambda: (world.folder / "weights.bin").write_text("2"),
-        "hardware": lambda: monkeypatch.setattr(
-            "asrbench.runner.hardware.usable_cores", lambda: 99
-        ),
-    }[what]()
-    with pytest.raises(InputError, match=f"cannot resume: the {what}"):
+    for name, old, new, message in [
+        ("suite.yaml", "warmup: 0", "warmup: 1", r"the suite changed \(warmup"),
+        ("suite.yaml", "aaa", "bbb", r"a masked option of Lazy changed \(token"),
+        ("data.jsonl", "alpha", "alfa", "the data changed"),
+        ("data.jsonl", "bob", "ann", r"the data changed \(speaker\)"),
+        ("helper.py", "", "#", r"adapter code of Lazy changed \(helper"),
+        ("late.py", "", "#", r"adapter code of Lazy changed \(late.py"),
+        ("site-packages/other_name-1.dist-info/METADATA", "1", "2", "other_name"),
+        ("weights.bin", "1", "2", "the model of Lazy"),
+        ("post/fix.py", "", "#", r"sh changed \(fix.py"),
+    ]:
+        text = (world.folder / name).read_text()
+        (world.folder / name).write_text(text.replace(old, new))
+        with pytest.raises(InputError, match=f"cannot resume: .*{message}"):
+            asrbench.run(suite, world.out, resume=True)
+        (world.folder / name).write_text(text)
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="the hardware"):
+        patch.setattr("asrbench.runner.hardware.usable_cores", lambda: 99)
         asrbench.run(suite, world.out, resume=True)
     assert (world.out / "samples.jsonl").read_bytes() == before
+    (world.folder / "unused.py").write_text("#")
+    assert asrbench.run(suite, world.out, resume=True).exit_code == 0
+
+
+def test_a_wrong_key_can_be_corrected_until_there_are_samples(world, quick_reports):
+    world.clips([0.1])
+    world.adapters(
+        """
+        class Keyed(Right):
+            def transcribe(self, audio, decoding):
+                assert self.options["key"] == "right"
+                return super().transcribe(audio, decoding)
+        """
+    )
+    for key, code in ("wrong", 3), ("right", 0), ("right", 0):
+        suite = world.suite([("Keyed", {"options": {"key": key}})], ["accuracy"], warmup=0)
+        assert asrbench.run(suite, world.out, resume=True).exit_code == code
+
+
+def test_a_daemon_ends_with_the_worker_that_started_it(world):
+    world.clips([0.1])
+    world.adapters(
+        """
+        class Starter(Right):
+            def load(self):
+                os.system(f"{sys.executable} -S {HERE / 'daemon.py'} >> {HERE / 'pids'}")
+        """
+    )
+    daemon = "import os, time\nif pid := os.fork(): print(pid)\nelse: os.setsid(); time.sleep(60)"
+    (world.folder / "daemon.py").write_text(daemon)
+    world.run(["Starter"], ["accuracy"])
+    for pid in map(int, (world.folder / "pids").read_text().split()):
+        with suppress(psutil.NoSuchProcess):
+            assert gone(psutil.Process(pid))
 
 
 def test_an_adapters_own_log_is_no_change_of_model(world, quick_reports):

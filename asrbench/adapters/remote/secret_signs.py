@@ -70,13 +70,14 @@ def has_vendor_prefix(word: str) -> bool:
 
 
 def looks_random(word: str, shortest: int = 12) -> bool:
-    """Whether a word has `shortest` characters in a row, or more apart, that spell nothing."""
+    """Whether a word has `shortest` characters in a row, or scattered ones, that spell nothing."""
     if has_vendor_prefix(word) or _UUID.fullmatch(word):
         return True
     if is_path(word) or _FILE.fullmatch(word):
         return False
     odd = [len(run) for run in re.findall(r"[A-Za-z\d]{5,}", word) if not _is_name(run)]
-    return max(odd, default=0) >= shortest or (len(odd) > 1 and sum(odd) >= 18)
+    scrambled = len(word) >= 20 and len(re.findall(r"[a-z][A-Z]|[A-Z]\d|\d[A-Za-z]", word)) >= 4
+    return bool(odd) and (max(odd) >= shortest or (scrambled and word != word.lower()))
 
 
 def _is_name(run: str) -> bool:

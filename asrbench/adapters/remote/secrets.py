@@ -23,13 +23,11 @@ _HEADER = re.compile(r"([\w-]+)(: *)(.+)", re.S)
 _NO_SECRET = re.compile(r"(?i)|true|false|none|null|\*\*\*|<.*>|\[.*\]|\{\w+\}|\$\w+|\$\{\w+\}")
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:END [A-Z ]*KEY-----|\Z)", re.S)
 # A password that was typed unescaped can hold "/" or "@".
-_LOGIN = re.compile(r"(?<=://)(?:[^\s/@:]*:[^\s'\"]*|[^\s/]*)(?=@)|^[^\s/@:]+:[^\s/]+(?=@)")
+_LOGIN = re.compile(r"(?<=://)(?:[^\s/@:]*:[^\s'\"]{0,999}|[^\s/]*)(?=@)|^[^\s/@:]+:[^\s/]+(?=@)")
 _QUERY = re.compile(r"(?<=[?&])([\w.%\[\]-]+)=([^&\s#'\"]+)")
 _FLAGGED = re.compile(rf"(?<![\w-])({_FLAG.pattern})(=| +)(?!-)('[^']*'|\"[^\"]*\"|[^\s'\"]+)")
-_NAMED = re.compile(
-    r"(?<![\w-])(?=([\w-]+)(\\?['\"]?(?:=| *: *)b?\\?['\"]|=|: *))"
-    rf"(?=\1\2{_SCHEME}((?<=['\"])[^'\"\\\n]+|(?<= )[^\s'\"\\,;&)}}]+|[^\s'\"\\,;&#)}}]+))"
-)
+_NAMED = re.compile(r"(?<![\w-])([\w-]+)(\\?['\"]?(?:=| *: *)b?\\?['\"]|=|: *)")
+_NAMED_VALUE = re.compile(rf"{_SCHEME}((?<=['\"])[^'\"\\\n]+|[^\s'\"\\,;&#)}}]+)")
 _BEARER = re.compile(r"(?<=\b[Bb]earer )(?![a-z]+\b(?![-.=]\w))[\w.~+/=-]+")
 _URL_OR_WORD = re.compile(r"(\w+://[^\s/'\"]*)([^\s?#'\"]*)|[\w~+/.-]+={0,2}(?![^\W_])|[\w~+/.-]+")
 
@@ -64,22 +62,23 @@ def read_key(variable: str) -> str:
     return key
 
 
-def redact(value: Any) -> Any:
+def redact(value: Any, by_looks: bool = True) -> Any:
     """Return a string or a nested JSON value with its secrets masked.
 
     Those are what has been remembered, the values of key-like environment variables, whatever
     stands under a key-like name, headers, URL credentials, and words that look random.
+    The last is left out for our own messages, which name clips and commits, by `by_looks=False`.
     """
     from_environment = {
         text.strip()
         for name, text in os.environ.items()
         if signs.is_secret_name(name) and not signs.is_path(text)
     }
-    masker = _Masker(_spellings(from_environment | _remembered))
+    masker = _Masker(_spellings(from_environment | _remembered), by_looks)
     masked = masker.value(value)
     if masker.in_variables - _remembered:
         _remembered.update(masker.in_variables)
-        return redact(value)
+        return redact(value, by_looks)
     return masked
 
 
@@ -110,8 +109,8 @@ def _spellings(secrets: set[str]) -> list[str]:
 class _Masker:
     """One walk over a value, which masks its secrets and collects them."""
 
-    def __init__(self, known: Sequence[str] = ()) -> None:
-        self._known = known
+    def __init__(self, known: Sequence[str] = (), by_looks: bool = True) -> None:
+        self._known, self._by_looks = known, by_looks
         self.found: set[str] = set()
         #: The values of the environment variables that fields such as `api_key_env` name.
         self.in_variables: set[str] = set()
@@ -206,16 +205,17 @@ class _Masker:
         """Mask `name=value` and `name: value`, but not prose such as "api_key: is required"."""
         parts, end = [], 0
         for match in _NAMED.finditer(text):
-            name, between, value = match.groups()
-            prose = between.strip() == ":" and re.fullmatch(r"[A-Za-z]+[.:]?|[a-z_.]+", value)
-            header = name.lower() == "authorization"
-            if match.start() >= end and signs.is_secret_name(name) and (header or not prose):
-                parts += [text[end : match.start(3)], self._all_of(value)]
-                end = match.end(3)
+            name, between = match.groups()
+            secret = match.start() >= end and signs.is_secret_name(name)
+            if secret and (value := _NAMED_VALUE.match(text, match.end())):
+                prose = between.strip() == ":" and re.fullmatch(r"[A-Za-z_.]+:?", value[1])
+                if not prose or name.lower() == "authorization":
+                    parts += [text[end : value.start(1)], self._all_of(value[1])]
+                    end = value.end(1)
         return "".join([*parts, text[end:]])
 
     def _word(self, match: re.Match[str], public: bool) -> str:
-        judge = signs.has_vendor_prefix if public else signs.looks_random
+        judge = signs.has_vendor_prefix if public or not self._by_looks else signs.looks_random
         if match[1]:  # a URL: its host is always shown
             parts = match[2].split("/")
             return match[1] + "/".join(self._hide(part) if judge(part) else part for part in parts)

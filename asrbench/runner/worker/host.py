@@ -24,10 +24,16 @@ from asrbench.stages import ADAPTER_STAGES
 PINGS = 5
 
 
-class Host:
+class Operations:
+    """Each public method is a request that the parent can make."""
+
     adapter: Adapter
     boundary: list[str]
-    _uncontended = False
+
+    def __init__(self) -> None:
+        self.imports = identity.Imports()
+        self._uncontended = False
+        self._children_s = 0.0
 
     def load(
         self,
@@ -51,6 +57,8 @@ class Host:
         device.synchronizer()()
         seconds = time.perf_counter() - started
         self._check_boundary()
+        self.imports.begin(type(self.adapter))
+        self._children_s = memory.children_cpu_s()
         loaded = memory.read()
         memory.reset_peaks()
         return {
@@ -130,7 +138,9 @@ class Host:
         audio = dithered(audio, self.adapter, chunk_ms, seeds[0])
         decoding = Decoding(beam_size, chunk_ms, language)
         clock = contention.UncontendedClock() if self._uncontended else None
-        pacer = Pacer(self.adapter, audio, chunk_ms, paced, max_backlog_s, clock)
+        pacer = Pacer(
+            self.adapter, audio, chunk_ms, paced, max_backlog_s, clock, silence_s=silence_s
+        )
         setup_s = self._prepare(decoding)
         return {**pacer.run(decoding), "audio_s": [len(samples) / rate], "setup_s": setup_s}
 
@@ -144,6 +154,10 @@ class Host:
     def memory(self) -> dict[str, int | None]:
         """Memory now, and at its peak since loading."""
         return memory.read()
+
+    def has_run_programs(self) -> bool:
+        """Whether a child process has ended since loading."""
+        return memory.children_cpu_s() > self._children_s
 
     def close(self) -> None:
         self.adapter.close()

@@ -16,6 +16,11 @@ def read() -> dict[str, int | None]:
     return {"rss_bytes": rss, "peak_rss_bytes": peak, "peak_cuda_bytes": allocated or None}
 
 
+def children_cpu_s() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def reset_peaks() -> None:
     cuda, devices = cuda_in_use()
     for index in devices:

@@ -19,7 +19,7 @@ def serve(fd: int) -> None:
     os.set_inheritable(fd, False)
     os.register_at_fork(after_in_child=lambda: _disconnect(fd))
     connection = Connection(fd)
-    host: Any = None
+    operations: Any = None
     while True:
         try:
             operation, arguments = connection.recv()
@@ -27,22 +27,24 @@ def serve(fd: int) -> None:
             return
         try:
             if operation == "load":
-                host = _new_host()
-            reply = {"value": getattr(host, operation)(**arguments)}
+                operations = _new_operations()
+            reply = {"value": getattr(operations, operation)(**arguments)}
         except Exception as error:
             traceback.print_exc()
             reply = _describe(error)
+        if operations and (imported := operations.imports.new()):
+            reply["imported"] = imported
         connection.send(reply)
 
 
-def _new_host() -> Any:
+def _new_operations() -> Any:
     try:
-        from asrbench.runner.worker.host import Host
+        from asrbench.runner.worker.host import Operations
     except ModuleNotFoundError as error:
         raise InputError(
             f"its interpreter lacks {error.name}; install numpy, soundfile, soxr and pydantic there"
         ) from None
-    return Host()
+    return Operations()
 
 
 def _disconnect(fd: int) -> None:
