@@ -19,6 +19,7 @@ from asrbench.report.files import normalizer_in_use, write_reports
 from asrbench.report.tables import tables
 from asrbench.results.folder import earlier_log, output_folder
 from asrbench.results.log import LOG_NAME, SampleLog
+from asrbench.results.normalized import keep_normalized
 from asrbench.results.records import Host
 from asrbench.results.samples import Samples
 from asrbench.runner.bench import Bench
@@ -76,7 +77,10 @@ def load(folder: str | PathLike[str], normalizer: str | None = None) -> Results:
     if (Path(folder) / "gate.json").exists():  # whose repeats are not fresh workers
         raise InputError(f"{folder} holds a gate, not a run. Its verdict is in summary.md there.")
     path = Path(folder)
-    return Results(path, Samples(SampleLog.read(path), normalizer or normalizer_in_use(path)))
+    log = SampleLog.read(path)
+    if normalizer:  # only a name that the caller gives is ever run
+        keep_normalized(log, Path.cwd(), normalizer)
+    return Results(path, Samples(log, normalizer or normalizer_in_use(path)))
 
 
 def run(
@@ -122,7 +126,9 @@ def _site(
     def log_on(host: Host) -> SampleLog:
         if earlier:
             refuse_other_job(earlier, job, host)
-        return earlier or new_log(job, host)
+        log = earlier or new_log(job, host)
+        keep_normalized(log, job.base_dir)
+        return log
 
     if ray is None:
         yield Bench(job, log_on(this_host()), progress)

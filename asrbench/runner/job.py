@@ -11,6 +11,8 @@ from asrbench.data.dataset import Dataset, load_dataset
 from asrbench.data.reading import PACKAGED
 from asrbench.errors import InputError, suggest
 from asrbench.runner.process import Launch
+from asrbench.scoring import own
+from asrbench.scoring.choice import asked
 from asrbench.suite.model import Suite, System
 from asrbench.suite.reader import read_suite
 
@@ -35,6 +37,8 @@ class Job:
     def of(cls, suite: Suite, base_dir: Path, *, verify: bool = True) -> "Job":
         """Load a suite's datasets. `verify` also decodes all their audio."""
         remember_keys([system.options for system in suite.systems])
+        for name in filter(own.is_own, {*asked(suite).values()}):
+            own.load(name, base_dir)
         datasets, problems = [], list[str]()
         for spec in suite.datasets:
             try:

@@ -27,6 +27,7 @@ from asrbench.results.records import (
 from asrbench.runner.hardware import this_host
 from asrbench.runner.job import Job
 from asrbench.runner.worker.identity import digest
+from asrbench.scoring.normalize import AUTO_VERSION
 from asrbench.suite.model import Suite
 
 #: What differs, and in which of its parts.
@@ -159,6 +160,7 @@ def describe(job: Job, host: Host) -> Run:
         warnings=[warning for dataset in job.datasets for warning in dataset.warnings],
         drawn_from={d.name: d.drawn_from for d in job.datasets if d.drawn_from},
         keywords={d.name: d.keywords for d in job.datasets if d.keywords},
+        auto_version=AUTO_VERSION,
     )
 
 

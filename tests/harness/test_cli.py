@@ -1,8 +1,13 @@
 import json
+import os
 import subprocess
 import sys
 
 import pytest
+import soundfile
+from typer.testing import CliRunner
+
+from asrbench.cli import app
 
 SIX = ("boundary", "durations", "batch_size", "beam_size", "hardware", "warmup")
 
@@ -66,3 +71,37 @@ def test_check_says_how_much_audio_goes_where(world):
     done = asrbench("check", world.suite([system], {"rtf": {"repeats": 2}}))
     assert "far: sends 5.0 min of audio to 127.0.0.1:9" in done.stdout  # 2 x (3 + 2) clips
     assert "about 0.5" in done.stdout and "hunter2" not in done.stdout
+
+
+def test_a_closed_pipe_changes_no_exit_code(world):
+    world.clips([0.1])
+    world.adapters()
+    suite = world.suite(["Right"], ["accuracy"], warmup=0)
+    reader, writer = os.pipe()
+    os.close(reader)
+    for arguments, code in (["run", suite, "--out", world.out], 0), (["check", "gone.yaml"], 2):
+        command = [sys.executable, "-m", "asrbench", *arguments]
+        assert subprocess.run(command, stdout=writer, stderr=writer).returncode == code
+    os.close(writer)
+    assert json.loads((world.out / "report.json").read_text())["status"] == "complete"
+
+
+def test_run_refuses_what_check_does_and_says_it_once(world):
+    world.clips([0.1] * 20)
+    for i in range(20):
+        soundfile.write(world.folder / f"{i}.wav", [float("nan")] * 800, 16_000, "FLOAT")
+    world.adapters()
+    suite = str(world.suite(["Right"], ["accuracy"]))
+    for arguments in ["check", suite], ["run", suite, "--out", str(world.out)]:
+        done = CliRunner().invoke(app, arguments)
+        assert (done.exit_code, done.output.count("not numbers")) == (2, 1)
+
+
+def test_check_downloads_nothing(world, monkeypatch):
+    monkeypatch.setenv("ASRBENCH_CACHE", str(world.folder / "cache"))
+    options = {"base_url": "http://127.0.0.1:9/v1", "model": "m"}
+    datasets = [{"name": "clean", "path": "librispeech:test-clean"}]
+    systems = [("far", {"adapter": "openai", "options": options})]
+    done = CliRunner().invoke(app, ["check", str(world.suite(systems, ["rtf"], datasets=datasets))])
+    assert done.exit_code == 0 and "clean: the first run downloads" in done.output
+    assert "far: sends audio to 127.0.0.1:9" in done.output
