@@ -16,6 +16,7 @@ from asrbench.adapters.discovery import find
 from asrbench.data.audio import decode, resample
 from asrbench.data.dataset import load_dataset
 from asrbench.data.spec import DatasetSpec
+from asrbench.errors import Retry
 from asrbench.stages import ADAPTER_STAGES
 from asrbench.transcript import Transcript
 
@@ -158,8 +159,7 @@ class _Check:
     def _call(self, clips: list[Audio], beam_size: int = 1) -> list[str]:
         decoding = replace(self.decoding, beam_size=beam_size)
         given = [clip.copy() for clip in clips]
-        self.engine.prepare(decoding)
-        returned = self.engine.transcribe(given, decoding)
+        returned = self._tried(lambda: self.engine.transcribe(given, decoding), decoding)
         _require(not isinstance(returned, str | Transcript), "transcribe must return a list")
         results = list(returned)
         _require(
@@ -190,13 +190,24 @@ class _Check:
         def emit(text: str, *, heard_s: float | None = None, final: bool = False) -> None:
             emitted.append((text, (heard_s or 0) - fed_s))
 
-        engine.prepare(decoding)
-        text = self._text(engine.stream(chunks(), emit, decoding), clip, needs_words=False)
+        result = self._tried(lambda: engine.stream(chunks(), emit, decoding), decoding)
+        text = self._text(result, clip, needs_words=False)
         _require(fed_s == len(clip) / engine.sample_rate, "stream returned before the last chunk")
         for shown, ahead_s in emitted:
             _require(isinstance(shown, str), f"emit takes a str, and was given {shown!r}")
             _require(ahead_s <= _OVERHANG_S, "heard_s is past the audio fed so far; it is seconds")
         return text
+
+    def _tried(self, call: Callable[[], Any], decoding: Decoding) -> Any:
+        """Make a call, and once more if the adapter asks for that at once."""
+        self.engine.prepare(decoding)
+        try:
+            return call()
+        except Retry as retry:
+            if retry.after_s != 0:
+                raise
+        self.engine.prepare(decoding)
+        return call()
 
     def _text(self, result: Any, clip: Audio, needs_words: bool) -> str:
         transcript = result if isinstance(result, Transcript) else Transcript(result)

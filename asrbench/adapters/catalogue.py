@@ -15,6 +15,7 @@ class Entry(NamedTuple):
     abilities: list[str]
     #: What it takes to use it here, if anything.
     needs: str | None
+    tested: str = ""
 
 
 def catalogue(base_dir: Path) -> Iterator[Entry]:
@@ -31,9 +32,11 @@ def catalogue(base_dir: Path) -> Iterator[Entry]:
             "batches": kind.batches,
             "word times": kind.word_times,
             "stages": bool(kind.stages),
+            "keywords": "keywords" in getattr(kind.Options, "model_fields", ()),
         }
         runs = "remote" if kind.remote else "local"
-        yield Entry(name, runs, [what for what, can in abilities.items() if can], _needs(kind))
+        able = [what for what, can in abilities.items() if can]
+        yield Entry(name, runs, able, _needs(kind), kind.tested)
 
 
 def _needs(kind: type[Adapter]) -> str | None:

@@ -11,11 +11,13 @@ def adapters() -> None:
     from asrbench.report import terminal
     from asrbench.report.blocks import Column, Table
 
-    headers = ("Adapter", "Runs", "Can do", "Needs")
+    headers = ("Adapter", "Runs", "Can do", "Needs", "Tested against")
     rows = [
-        [entry.name, entry.runs, ", ".join(entry.abilities), entry.needs or "ready"]
+        [entry.name, entry.runs, ", ".join(entry.abilities), entry.needs or "ready", entry.tested]
         for entry in catalogue(Path.cwd())
     ]
-    note = "Options can add to these abilities. Run a pip command in a clone of asrbench."
+    note = (
+        "Abilities vary with the model and its options. Run a pip command in a clone of asrbench."
+    )
     table = Table([Column(header, numeric=False) for header in headers], rows, notes=[note])
     Console(highlight=False).print(terminal.table(table))

@@ -6,8 +6,9 @@ from types import SimpleNamespace
 import pytest
 from pytest import approx
 
-from asrbench import InputError
+from asrbench import Adapter, InputError
 from asrbench.runner.hardware import this_host
+from asrbench.runner.worker import device
 
 FAKE_TORCH = """
 from types import SimpleNamespace
@@ -132,6 +133,33 @@ def test_asking_for_a_gpu_that_is_not_there_is_refused(world, monkeypatch):
     world.adapters()
     with pytest.raises(InputError, match="no usable GPU"):
         world.run([("Right", {"device": "cuda"})], ["accuracy"])
+
+
+def test_an_apple_gpu_is_chosen_for_an_adapter_that_can_use_it_and_waited_for(monkeypatch):
+    waits = []
+    mps = SimpleNamespace(
+        is_available=lambda: True,
+        current_allocated_memory=lambda: 1,
+        synchronize=lambda: waits.append(1),
+    )
+    cuda = SimpleNamespace(is_available=lambda: False)
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(mps=mps, cuda=cuda))
+    able = type("Able", (Adapter,), {"mps": True})
+    monkeypatch.setattr(device, "sys", SimpleNamespace(platform="darwin", modules=sys.modules))
+    assert [device.choose("auto", kind, False) for kind in (able, Adapter)] == ["mps", "cpu"]
+    device.synchronizer()()
+    assert waits == [1]
+    mps.is_available = lambda: False
+    with pytest.raises(InputError, match="no Apple GPU"):
+        device.choose("mps", able, False)
+
+
+def test_an_engine_that_cannot_use_the_gpu_takes_the_cpu_unless_told(monkeypatch):
+    monkeypatch.delitem(sys.modules, "torch", raising=False)
+    unable = type("Unable", (Adapter,), {"gpu_problem": classmethod(lambda _: "no cuBLAS")})
+    assert [device.choose("auto", kind, True) for kind in (unable, Adapter)] == ["cpu", "cuda"]
+    with pytest.raises(InputError, match="`device: cuda`, but no cuBLAS"):
+        device.choose("cuda", unable, True)
 
 
 @needs_gpu

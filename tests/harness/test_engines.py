@@ -1,12 +1,13 @@
 """The local adapters, on real models."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
 import soundfile
 
-from asrbench import Decoding
+from asrbench import Decoding, InputError
 from asrbench.adapters.ctc import Ctc
 from asrbench.adapters.pocketsphinx import PocketSphinx
 from asrbench.adapters.whisper import Whisper
@@ -54,7 +55,7 @@ def test_a_stream_that_ends_mid_chunk_keeps_its_last_word():
 def test_whisper_hears_speech_that_starts_after_31_s(whisper):
     late = np.concatenate([np.zeros(31 * 16_000, np.float32), CONCERTS])
     long, short = whisper.transcribe([late, CONCERTS], Decoding())
-    assert "new york" in long.lower()
+    assert "new york" in long.text.lower()
     assert [short] == whisper.transcribe([CONCERTS], Decoding())
 
 
@@ -75,6 +76,34 @@ def test_whisper_marks_every_stage_and_passes_the_beam_on(whisper, monkeypatch):
     assert [(k["num_beams"], k["language"], len(k["input_features"])) for k in asked] == [
         (2, "en", 2)
     ]
+
+
+@pytest.mark.parametrize(("tag", "code"), [("nb-NO", "no"), ("fil-PH", "tl"), ("jv", "jw")])
+def test_whisper_is_told_a_language_by_its_own_code(whisper, tag, code):
+    assert whisper.language(Decoding(language=tag)) == code
+
+
+def test_whisper_takes_keywords_and_times_words():
+    adapter = loaded(Whisper, keywords=["tomorrow"], word_times=True)
+    (found,) = adapter.transcribe([CONCERTS], Decoding())
+    assert "tomorrow" in found.text and [w.word for w in found.words] == found.text.split()
+    assert found.words[1].end == pytest.approx(CONCERT_WORDS[1]["end"], abs=0.25)
+
+
+def test_whisper_with_no_generation_config_keeps_its_language_and_long_form(whisper, tmp_path):
+    shutil.copytree(whisper.path, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "generation_config.json").unlink()
+    adapter = loaded(Whisper, model=str(tmp_path))
+    late = np.concatenate([np.zeros(31 * 16_000, np.float32), CONCERTS])
+    assert "new york" in adapter.transcribe([late], Decoding())[0].text.lower()
+    assert adapter.language(Decoding(language="de")) == "de"
+
+
+def test_an_english_only_whisper_refuses_german():
+    adapter = loaded(Whisper, model="openai/whisper-tiny.en")
+    assert "new york" in adapter.transcribe([CONCERTS], Decoding())[0].text.lower()
+    with pytest.raises(InputError, match="does not know the language de, only en"):
+        adapter.describe(Decoding(language="de"))
 
 
 def test_the_effective_dtype_and_revision_are_described():

@@ -1,0 +1,1 @@
+"""The families of speech model in transformers. Importing one imports torch."""
