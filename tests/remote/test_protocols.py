@@ -1,6 +1,7 @@
 """Each adapter against a server that enforces its protocol."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given, settings
@@ -231,3 +232,12 @@ def test_a_ping_is_answered_and_fragments_are_joined():
     server._websockets = serve(converse, sock=server.socket)
     with connected("vosk", server) as (adapter, _):
         assert adapter.stream(iter(()), lambda *a, **k: None, Decoding()).text == "in pieces"
+
+
+@pytest.mark.parametrize(("name", "mode"), CALLS)
+def test_clones_take_calls_side_by_side(name, mode):
+    with connected(name) as (adapter, _), ThreadPoolExecutor() as pool:
+        clones, words = [adapter.clone(), adapter.clone()], ["alpha", "bravo"]
+        assert [result.text for result in pool.map(call, clones, [mode] * 2, words)] == words
+        for clone in clones:
+            clone.close()

@@ -1,10 +1,11 @@
 """What every remote adapter shares: its options, its key and its connections."""
 
+import copy
 import socket
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from http.client import HTTPException
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
     AliasChoices,
@@ -128,6 +129,10 @@ class Remote(Adapter):
             self.headers["Authorization"] = self.endpoint.basic_auth
         if self.endpoint.secure or self.file_endpoint.secure:
             tls_context()  # Reading the trust store is not part of a connection's set-up.
+
+    def clone(self) -> Self:
+        """Return another loaded client, without loading again. This one must be between calls."""
+        return copy.copy(self)
 
     def use_key(self, key: str) -> None:
         self.headers[self.key_header] = self.key_prefix + key

@@ -130,7 +130,9 @@ class SpeechmaticsServer(JobServer):
         for frames, message in enumerate(messages):
             if isinstance(message, str):
                 end = json.loads(message)
-                rule(end == {"message": "EndOfStream", "last_seq_no": frames}, 1003, "bad end")
+                # The SDK sends the number of the last frame that was acknowledged.
+                counted = end["last_seq_no"] == frames or request.param("sm-sdk")
+                rule(end["message"] == "EndOfStream" and counted, 1003, "bad end")
                 add("AddTranscript", heard.words[settled:], heard.heard_s)
                 return peer.tell({"message": "EndOfTranscript"})
             peer.tell({"message": "AudioAdded", "seq_no": frames + 1})
