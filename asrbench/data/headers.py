@@ -16,7 +16,7 @@ _LARGEST_OGG_PAGE = 65_307
 _ID3V1_BYTES = 128
 # Flags that say that the counts of frames and of bytes follow, and then those counts.
 _XING = re.compile(rb"(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f].{4}(.{4})", re.S)
-_EXTENSIBLE = 0xFFFE
+_EXTENSIBLE, _FLOAT = 0xFFFE, 3
 _FIXED_WIDTH = {1, 3, 6, 7}  # PCM, float, A-law, mu-law
 
 
@@ -24,6 +24,8 @@ class AudioInfo(NamedTuple):
     frames: int
     rate: int
     channels: int
+    intact: bool = False
+    """Decoding could find no fault: it is a WAV of integers, with nothing after them."""
 
     @property
     def duration_s(self) -> float:
@@ -73,7 +75,8 @@ def _wav(head: bytes, size: int) -> AudioInfo | None:
                 return None
             _check_size(length, size - at)
             if coding in _FIXED_WIDTH and rate and 0 < width * 8 == channels * bits:
-                return AudioInfo(length // width, rate, channels)
+                intact = coding != _FLOAT and size <= at + length + 1
+                return AudioInfo(length // width, rate, channels, intact)
             return None
         at += length + length % 2
     return None

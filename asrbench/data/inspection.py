@@ -32,8 +32,7 @@ def inspect(rows: list[Row], reading: Reading, *, verify: bool) -> list[Row]:
 
     `verify` also decodes their audio.
     """
-    known: dict[object, AudioInfo | Fault] = {}
-    sound = []
+    known, sound = reading.probed, []
     for batch, group in groupby(rows, _written_out_together):
         with TemporaryDirectory(prefix="asrbench-") if batch else nullcontext() as scratch:
             by_file = defaultdict(list)
@@ -49,7 +48,7 @@ def inspect(rows: list[Row], reading: Reading, *, verify: bool) -> list[Row]:
                     reading.complain(f"{row.place}: {misfit}")
                 else:
                     sound.append(row)
-                    if verify:
+                    if verify and not (info.intact and info.channels == 1):
                         by_file[_file(row, scratch)].append(row)
             _verify(by_file, reading)
     return sound
@@ -120,7 +119,7 @@ def _complain(row: Row, fault: Fault, reading: Reading) -> None:
 def _fit(row: Row, info: AudioInfo) -> str | None:
     """Set a row's duration from its recording, or say why it does not fit."""
     source = row.source
-    frames, rate, channels = info
+    frames, rate, channels, _ = info
     if source.channel is not None and source.channel >= channels:
         return f"there is no channel {source.channel}: the audio has {channels}, counted from 0"
     if source.offset_s or source.duration_s is not None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from asrbench.data.clip import Source
+from asrbench.data.headers import AudioInfo, BadAudio
 from asrbench.data.problems import Problems
 from asrbench.data.spec import DatasetSpec
 from asrbench.errors import InputError, suggest
@@ -56,6 +57,8 @@ class Reading:
     base_dir: Path
     problems: Problems = field(default_factory=Problems)
     warnings: list[str] = field(default_factory=list)
+    #: Each recording's shape or fault. Some files must be decoded whole to learn it.
+    probed: dict[object, AudioInfo | BadAudio | InputError] = field(default_factory=dict)
 
     def complain(self, problem: str) -> None:
         self.problems.add(problem)

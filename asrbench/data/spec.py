@@ -10,6 +10,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    StrictFloat,
     ValidationError,
     ValidatorFunctionWrapHandler,
     WithJsonSchema,
@@ -89,14 +90,14 @@ class DegradeSpec(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    reverb: float | Text | None = Field(
-        None, description="A reverberation time in seconds, or impulse responses: a file or folder"
+    reverb: StrictFloat | Text | None = Field(
+        default=None, description="A time in seconds, or a file or folder of impulse responses"
     )
-    noise: Text | None = Field(None, description="A file or a folder. Default: white noise")
+    noise: Text | None = Field(default=None, description="A file or a folder. Default: white noise")
     snr_db: Ratio | None = None
     codec: Literal["opus", "mp3"] | None = None
-    kbps: int | None = Field(None, ge=6, le=64, strict=True)
-    phone: bool = Field(False, description="8 kHz and µ-law")
+    kbps: int | None = Field(default=None, ge=6, le=64, strict=True)
+    phone: bool = Field(default=False, description="8 kHz and µ-law")
 
     @property
     def bit_rate_kbps(self) -> int:

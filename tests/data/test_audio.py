@@ -127,7 +127,7 @@ def test_a_wav_written_to_a_pipe_is_not_truncated(tmp_path, size):
 
 
 def test_a_segment_and_verifying_read_little_of_a_long_file(tmp_path):
-    path = write_audio(tmp_path / "long.wav", np.zeros(600 * 16_000, "i2"))
+    path = write_audio(tmp_path / "long.wav", np.zeros(600 * 16_000), subtype="FLOAT")
     tracemalloc.start()
     decode(Source(str(path), 500, 1))
     load(path, verify=True).fingerprint()

@@ -58,8 +58,8 @@ def format_of(path: Path) -> str | None:
         return "srt"
     if rev.HEADER.match(first):
         return "nlp"
-    for what, pattern in _FOREIGN.items():
-        if re.match(pattern, first):
+    for what, opening in _FOREIGN.items():
+        if re.match(opening, first):
             raise InputError(f"{path}: is {what}. Save it as SRT, WebVTT, STM, CTM or plain text")
     if suffix in READERS:
         return suffix
