@@ -115,11 +115,17 @@ class SpeechBrain(LocalModel):
         context = self._model.make_streaming_context(config)
         size = self._model.get_chunk_size_frames(config)
         tail = [np.zeros(size, np.float32)] * self._front.get_recommended_final_chunk_count(size)
-        text = ""
+        hparams, tokens, text = self._model.hparams, [], ""
+        # Not `transcribe_chunk`, whose way of joining tokens sentencepiece 0.2.3 refuses.
         for step in chain(steps(chunks, size), tail):
-            text += self._model.transcribe_chunk(context, torch.from_numpy(step)[None])[0]
-            emit(text.strip())
-        return text.strip()
+            with torch.no_grad():
+                encoded = self._model.encode_chunk(context, torch.from_numpy(step)[None])
+                [new] = hparams.decoding_function(encoded, context.decoder_context)
+            if new:
+                tokens += new
+                text = hparams.tokenizer.decode_ids(tokens).strip()
+            emit(text)
+        return text
 
     @property
     def _frame_ms(self) -> float:
