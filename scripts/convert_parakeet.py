@@ -87,8 +87,12 @@ def to_nemo(model: Any, tokens: list[str], path: Path) -> None:
     config = {
         "preprocessor": {
             "_target_": f"{modules}.AudioToMelSpectrogramPreprocessor",
-            **{"sample_rate": 16_000, "window_size": 0.025, "window_stride": 0.01, "n_fft": 512},
-            **{"features": sizes.num_mel_bins, "normalize": "per_feature"},
+            "sample_rate": 16_000,
+            "window_size": 0.025,
+            "window_stride": 0.01,
+            "n_fft": 512,
+            "features": sizes.num_mel_bins,
+            "normalize": "per_feature",
         },
         "encoder": {
             "_target_": f"{modules}.ConformerEncoder",
@@ -104,7 +108,9 @@ def to_nemo(model: Any, tokens: list[str], path: Path) -> None:
         },
         "decoder": {
             "_target_": f"{modules}.ConvASRDecoder",
-            **{"feat_in": sizes.hidden_size, "num_classes": -1, "vocabulary": []},
+            "feat_in": sizes.hidden_size,
+            "num_classes": -1,
+            "vocabulary": [],
         },
     }
     with tempfile.TemporaryDirectory() as scratch:
