@@ -23,9 +23,9 @@ Transformer: !new:speechbrain.lobes.models.transformer.TransformerASR.Transforme
   tgt_vocab: !ref <tokens>
   d_model: 16
   nhead: 2
-  num_encoder_layers: 1
+  num_encoder_layers: !ref <layers>
   num_decoder_layers: 1
-  d_ffn: 16
+  d_ffn: !ref <feed_forward>
   kernel_size: 5
   encoder_module: conformer
   attention_type: RelPosMHAXL
@@ -95,11 +95,12 @@ modules: {enc: !ref <enc>, proj_enc: !ref <proj_enc>, model: !ref <model> }
 }
 
 
-def write(folder, kind):
+def write(folder, kind, layers=1, feed_forward=16):
     folder.mkdir(parents=True)
-    (folder / "hyperparams.yaml").write_text(SHARED + KINDS[kind])
+    shared = f"layers: {layers}\nfeed_forward: {feed_forward}{SHARED}"
+    (folder / "hyperparams.yaml").write_text(shared + KINDS[kind])
     torch.manual_seed(0)
-    parts = load_hyperpyyaml(SHARED)
+    parts = load_hyperpyyaml(shared)
     # Centre the encoder's output, so that the audio and not a bias chooses the tokens.
     parts["model"].eval()
     heard = parts["enc"](parts["front"](torch.tensor(CLIPS[0])[None]))[0].detach()
