@@ -1,6 +1,5 @@
 """`asrbench compare`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -23,12 +22,19 @@ def compare(
     from rich.console import Console
 
     from asrbench import api
-    from asrbench.gate import compare_text
-    from asrbench.gate.compare import compare as compare_runs
+    from asrbench.analysis import compare as comparing
+    from asrbench.analysis.comparability import RunSystem
+    from asrbench.report import compare as text
 
-    runs = api.load(a, normalizer), api.load(b, normalizer)
-    comparisons = compare_runs(*runs, systems)
+    first, second = api.load(a, normalizer), api.load(b, normalizer)
+    comparisons = [
+        comparing.compare(
+            RunSystem(first.samples, first.report, x), RunSystem(second.samples, second.report, y)
+        )
+        for x, y in comparing.pair_systems(first.report, second.report, systems)
+    ]
     if as_json:
-        print(json.dumps([comparison.model_dump() for comparison in comparisons], indent=2))
+        print(text.as_json(comparisons))
     else:
-        Console(highlight=False).print(compare_text.for_terminal(runs, comparisons))
+        runs = [(a, first.report), (b, second.report)]
+        Console(highlight=False).print(text.for_terminal(runs, comparisons))

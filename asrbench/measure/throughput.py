@@ -10,7 +10,7 @@ from threading import Thread
 from typing import NamedTuple
 
 from asrbench.data.clip import Clip
-from asrbench.results.capacity_records import Fleet
+from asrbench.results.capacity_records import Fleet, fleet_measure
 from asrbench.results.log import SampleLog
 from asrbench.results.records import Abilities, Call, Stream
 from asrbench.runner.bench import MAX_FAILURES, Bench
@@ -21,11 +21,6 @@ from asrbench.runner.tasks import Task
 from asrbench.runner.warmup import Rehearsal, lengths_s, warmup_audio_s
 from asrbench.suite.capacity import ThroughputSpec
 from asrbench.suite.model import System
-
-
-def label(workers: int) -> str:
-    """The `measure` of one pass's samples."""
-    return f"throughput with {workers} worker{'s' * (workers != 1)}"
 
 
 def beam_of(spec: ThroughputSpec, system: System, abilities: Abilities | None) -> int:
@@ -50,7 +45,9 @@ def plan(job: Job, system: System, abilities: Abilities | None) -> dict[int, lis
         batches += [keys[at : at + spec.batch_size] for at in range(0, len(keys), spec.batch_size)]
     batches.sort(key=job.audio_s, reverse=True)
     beam_size = beam_of(spec, system, abilities)
-    return {n: [Task(label(n), batch, beam_size) for batch in batches] for n in spec.workers}
+    return {
+        n: [Task(fleet_measure(n), batch, beam_size) for batch in batches] for n in spec.workers
+    }
 
 
 def audio_sent_s(job: Job, system: System, abilities: Abilities | None = None) -> float:
@@ -82,7 +79,7 @@ def collect(bench: Bench) -> None:
             earlier = last_pass(bench.log, name, workers)
             if name in bench.lost or (earlier and not earlier.failed):
                 continue
-            bench.progress.phase(f"{label(workers)} of {name}", len(tasks))
+            bench.progress.phase(f"{fleet_measure(workers)} of {name}", len(tasks))
             bench.retire()
             try:
                 with ExitStack() as stack:

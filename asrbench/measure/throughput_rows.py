@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from asrbench.analysis.figures import no_offline, scored
-from asrbench.measure.throughput import beam_of, label, last_pass
+from asrbench.measure.throughput import beam_of, last_pass
 from asrbench.results.capacity import ThroughputRow
-from asrbench.results.capacity_records import Fleet
+from asrbench.results.capacity_records import Fleet, fleet_measure
 from asrbench.results.conditions import conditions
 from asrbench.results.samples import Samples
 from asrbench.stages import STAGES
@@ -25,7 +25,7 @@ def rows(samples: Samples, system: System) -> Iterator[ThroughputRow]:
     for workers in spec.workers:
         done = last_pass(samples.log, system.name, workers)
         clips = done.clips if done else []
-        transcripts = samples.transcripts_of(system.name, label(workers), beam_size)
+        transcripts = samples.transcripts_of(system.name, fleet_measure(workers), beam_size)
         transcripts = transcripts[transcripts["clip"].isin(clips)]
         at = conditions(samples, system, clips, batch_size=spec.batch_size, beam_size=beam_size)
         # A fleet pays for every stage, whatever the suite's boundary.
@@ -46,7 +46,7 @@ def rows(samples: Samples, system: System) -> Iterator[ThroughputRow]:
         if done and clips:
             _fill(row, done, samples)
         else:
-            row.reasons["row"] = no_offline(samples, system, label(workers))
+            row.reasons["row"] = no_offline(samples, system, fleet_measure(workers))
         row.cost_per_audio_hour = cost(system.price or Price(), row.audio_hours_per_compute_hour)
         if row.cost_per_audio_hour is None and "row" not in row.reasons:
             why = row.reasons.get(RATE) if system.price else None

@@ -9,6 +9,11 @@ from asrbench.results.record import Record
 Traffic = Literal["streams", "requests"]
 
 
+def fleet_measure(workers: int) -> str:
+    """The `measure` of a throughput pass's samples."""
+    return f"throughput with {workers} worker{'s' * (workers != 1)}"
+
+
 class Answer(NamedTuple):
     """One answer to a stream."""
 

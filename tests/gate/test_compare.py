@@ -6,17 +6,11 @@ from typer.testing import CliRunner
 
 import asrbench
 from asrbench.cli import app
+from asrbench.metrics import METRICS
 from tests.gate.projects import write_suite
 
 MEASURE = {"rtf": {"repeats": 1}, "streaming": {"chunk_ms": [500], "paced_audio_s": 1}}
-TIMES = {"rtf.median", "rtf.p95"}
-DELAYS = {
-    "first_token_ms.median",
-    "word_delay_ms.median",
-    "word_delay_ms.p95",
-    "final_delay_ms.median",
-}
-ERRORS = {"wer", "streamed_wer"}
+COSTS = {"time", "delay", "memory"}
 
 
 @pytest.fixture(scope="module")
@@ -68,8 +62,9 @@ def test_a_beam_sweep_is_compared_size_by_size(tmp_path):
         write_suite(tmp_path, systems, measure={"beam": {"sizes": [2, 5]}}), tmp_path / "run"
     )
     lines = first_comparison(run.folder, run.folder, "--systems", "mute", "a")["lines"]
-    assert [(line["where"], line["verdict"]) for line in lines] == [
-        (f"beam {size}, all", verdict) for size in (2, 5) for verdict in ("advisory", "B")
+    found = [(line["where"], line["verdict"]) for line in lines if line["metric"] in ("wer", "rtf")]
+    assert found == [
+        (f"beam {size}, all", verdict) for size in (2, 5) for verdict in ("B", "advisory")
     ]
 
 
@@ -80,22 +75,22 @@ def in_run(edit):
 @pytest.mark.parametrize(
     ("change", "name", "refused"),
     [
-        (in_run(lambda r: r["suite"].update(boundary="array-to-text")), "boundary", TIMES),
-        (in_run(lambda r: r["suite"].update(warmup=1)), "warm-up", TIMES | DELAYS),
-        (in_run(lambda r: r["host"].update(cpu="another")), "hardware", TIMES | DELAYS),
-        (in_run(lambda r: r["suite"].update(normalizer="basic")), "normaliser", ERRORS),
-        (in_run(lambda r: r["datasets"].update(clips="0")), "audio or references", None),
-        (lambda r: r.get("abilities", {}).update(beams=True), "beam size", None),
-        (lambda r: r.get("settings", {}).update(dtype="int8"), "numeric precision", None),
+        (in_run(lambda r: r["suite"].update(boundary="array-to-text")), "boundary", {"time"}),
+        (in_run(lambda r: r["suite"].update(warmup=1)), "warm-up", {"time", "delay"}),
+        (in_run(lambda r: r["host"].update(cpu="another")), "hardware", COSTS),
+        (in_run(lambda r: r["suite"].update(normalizer="basic")), "normaliser", {"errors"}),
         (
-            lambda r: r.get("clips") not in (["clips/0.wav"], ["clips/5.wav"]),
-            "durations",
-            TIMES | DELAYS,
+            in_run(lambda r: r["datasets"].update(clips="0")),
+            "audio or references",
+            COSTS | {"errors"},
         ),
+        (lambda r: r.get("abilities", {}).update(beams=True), "beam size", COSTS),
+        (lambda r: r.get("settings", {}).update(dtype="int8"), "numeric precision", COSTS),
+        (lambda r: r.get("clips") not in (["clips/0.wav"], ["clips/5.wav"]), "durations", COSTS),
         (
             in_run(lambda r: r["suite"]["measure"]["rtf"].update(bands=[2])),
             "durations (band edges)",
-            TIMES,
+            {"time"},
         ),
     ],
 )
@@ -104,9 +99,32 @@ def test_a_difference_is_named_and_stops_what_it_affects(stored, tmp_path, chang
     comparison = first_comparison(stored, other)
     assert list(comparison["differences"]) == [name]
     unranked = [line for line in comparison["lines"] if line["verdict"] == "not ranked"]
-    assert {line["metric"] for line in unranked} == (refused or TIMES | DELAYS | ERRORS)
+    assert {METRICS[line["metric"]].kind for line in unranked} - {"memory"} == refused - {"memory"}
     assert all(line["change"] is None for line in unranked)
     assert f"Different {name}" in compare(stored, other)[1]
+
+
+def test_errors_are_paired_across_precisions(stored, tmp_path):
+    def quantised(record):
+        record.get("settings", {}).update(dtype="int8")
+        if "texts" in record:
+            record["texts"] = [text.replace("one", "won") for text in record["texts"]]
+
+    comparison = first_comparison(stored, altered(stored, tmp_path / "int8", quantised))
+    wer = comparison["lines"][0]
+    assert list(comparison["differences"]) == ["numeric precision"]
+    assert (wer["change"], wer["clips"], wer["verdict"]) == (pytest.approx(100 * 6 / 27), 6, "A")
+
+
+def test_throughput_runs_are_compared(tmp_path):
+    systems = {"a": {}, "b": {"options": {"slow": 2, "mute": True}}}
+    systems = {name: own | {"price": {"per_machine_hour": 1}} for name, own in systems.items()}
+    run = asrbench.run(write_suite(tmp_path, systems, measure={"throughput": {}}), tmp_path / "run")
+    lines = first_comparison(run.folder, run.folder, "--systems", "a", "b")["lines"]
+    changes = {line["metric"]: line["change"] for line in lines}
+    assert changes == pytest.approx(
+        {"wer": 100, "cer": 100, "audio_hours_per_compute_hour": -50, "cost_per_audio_hour": 100}
+    )
 
 
 def test_renamed_clips_are_paired_by_their_content(stored, tmp_path):
