@@ -54,8 +54,11 @@ def steps(
             # Any place could have been the step, which multiplies the chance of finding one.
             chance = 2 * stdtr(max(freedom, 1), -sizes[-1] / max(noise, 1e-12)) * len(y)
             clear = ends[a, 1].max() < ends[b, 0].min() or ends[b, 1].max() < ends[a, 0].min()
-            large = abs(np.median(y[b]) - np.median(y[a])) > least
-            passed.append(large and (clear or chance < doubt))
+            old, new = np.median(y[a]), np.median(y[b])
+            # Two spikes close together move a short stretch's median, but do not last.
+            held = (abs(y[b[:lasting]] - new) < abs(y[b[:lasting]] - old)).all()
+            held &= (abs(y[a[-lasting:]] - old) < abs(y[a[-lasting:]] - new)).all()
+            passed.append(held and abs(new - old) > least and (clear or chance < doubt))
         if all(passed):
             return [
                 Step(kept[b[0]], float(np.median(y[a])), float(np.median(y[b])))

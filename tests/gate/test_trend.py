@@ -183,7 +183,7 @@ class Everything(Adapter):
         for chunk in chunks:
             time.sleep(0.01)
             emit("alpha", heard_s=None, final=not chunk.any())
-        return "alpha 12"
+        return "alpha"
 """
 
 
