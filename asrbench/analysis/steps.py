@@ -11,6 +11,8 @@ from asrbench.results.rows import Interval
 
 #: A value is a spike if it stands this many deviations of the noise beyond both neighbours.
 SPIKE = 4
+#: A level that was left again must have held for this many values.
+BETWEEN = 3
 MOST_STEPS = 8
 
 
@@ -56,7 +58,7 @@ def steps(
             clear = ends[a, 1].max() < ends[b, 0].min() or ends[b, 1].max() < ends[a, 0].min()
             old, new = np.median(y[a]), np.median(y[b])
             # Two spikes close together move a short stretch's median, but do not last.
-            held = (abs(y[b[:lasting]] - new) < abs(y[b[:lasting]] - old)).all()
+            held = (abs(y[b[:BETWEEN]] - new) < abs(y[b[:BETWEEN]] - old)).all()
             held &= (abs(y[a[-lasting:]] - old) < abs(y[a[-lasting:]] - new)).all()
             passed.append(held and abs(new - old) > least and (clear or chance < doubt))
         if all(passed):
@@ -95,7 +97,8 @@ def _best_cut(
     """The further cut that explains the most variance, anywhere or within one stretch."""
     best, most = None, 0.0
     for n, (start, end) in enumerate(pairwise([0, *cuts, len(y)])):
-        places = np.arange(lasting if start else first, end - start - lasting + 1)
+        last = lasting if end == len(y) else BETWEEN
+        places = np.arange(BETWEEN if start else first, end - start - last + 1)
         if within in (None, n) and len(places):
             sums = np.cumsum(y[start:end] - y[start:end].mean())[places - 1]
             gains = sums**2 / (places * (1 - places / (end - start)))

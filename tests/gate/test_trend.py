@@ -45,8 +45,9 @@ def noisy(rng, count, deviation):
 @pytest.mark.parametrize("count", [6, 12, 40])
 def test_noise_seldom_names_a_run_and_a_real_step_is_placed(count):
     rng, at = np.random.default_rng(count), count // 2
-    alarms = [bool(starts(noisy(rng, count, d), lasting=3)) for d in [0.02, 0.05, 0.2] * 60]
-    assert np.mean(alarms) <= 0.05
+    for lasting in 2, 3:
+        series = (noisy(rng, count, deviation) for deviation in [0.02, 0.05, 0.2] * 40)
+        assert np.mean([bool(starts(values, lasting=lasting)) for values in series]) <= 0.05
     step = np.where(np.arange(count) < at, 1, 1.3)
     placed = [starts(step * noisy(rng, count, 0.02), lasting=3) == [at] for _ in range(100)]
     assert np.mean(placed) >= (0.6 if count == 6 else 0.8)

@@ -219,6 +219,8 @@ class _Player:
     def _new_client(self) -> Adapter:
         """An adapter serves one call at a time, so each call in flight has its own."""
         first = self._adapter
+        if clone := getattr(first, "clone", None):
+            return clone()
         client = type(first)(first.options, first.device, first.threads, first.base_dir)
         client.load()
         return client
