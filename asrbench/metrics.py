@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Any, Literal
 
 Unit = Literal["", "x", "%", "ms", "s", "bytes"]
+ChangeUnit = Literal["points", "ms", "%"]
 #: What a metric is a figure of. It decides how a change is given, and what makes one unfair.
 Kind = Literal["errors", "time", "delay", "memory"]
 
@@ -50,6 +51,8 @@ class Metric:
     #: For a rate: the columns of a run's transcripts whose sums it is `per` times the ratio of.
     counts: tuple[str, str] | None = None
     per: float = 100
+    #: For a delay of streams: the list in `Delays` that it summarises.
+    source: str | None = None
     #: It counts from a spoken word's end, so it needs word times.
     from_word_times: bool = False
 
@@ -69,6 +72,13 @@ class Metric:
     def is_leading(self) -> bool:
         """Whether it is the error rate that leads a dataset: CER where that is the usual one."""
         return self.field == "error_rate"
+
+    @property
+    def change_unit(self) -> ChangeUnit:
+        return "points" if self.kind == "errors" else "ms" if self.kind == "delay" else "%"
+
+    def title_for(self, leading: str) -> str:
+        return self.title.replace("WER", leading.upper())
 
     def columns(self, leading: str) -> tuple[str, str] | None:
         """Its `counts` on a dataset that leads with `wer` or `cer`."""
@@ -130,12 +140,19 @@ _CATALOGUE = [
     Metric("peak_rss_bytes", "peak memory", "memory", "bytes", ("batch",), gated=True),
     Metric("peak_cuda_bytes", "peak CUDA memory", "memory", "bytes", ("batch",), gated=True),
     Metric("peak_nvml_bytes", "peak GPU memory", "memory", "bytes", ("batch",)),
-    *_delay("first_token_ms", "first-token delay", gated=True),
-    *_delay("word_delay_ms", "word delay", gated=True, from_word_times=True),
-    *_delay("word_first_delay_ms", "delay to a word's first showing", from_word_times=True),
-    *_delay("time_to_first_word_ms", "time to the first word"),
-    *_delay("final_delay_ms", "final delay", gated=True),
-    *_delay("endpoint_delay_ms", "endpoint delay", gated=True, from_word_times=True),
+    *_delay("first_token_ms", "first-token delay", source="first_token", gated=True),
+    *_delay("word_delay_ms", "word delay", source="word_lasting", gated=True, from_word_times=True),
+    *_delay(
+        "word_first_delay_ms",
+        "delay to a word's first showing",
+        source="word_first",
+        from_word_times=True,
+    ),
+    *_delay("time_to_first_word_ms", "time to the first word", source="to_first_word"),
+    *_delay("final_delay_ms", "final delay", source="final", gated=True),
+    *_delay(
+        "endpoint_delay_ms", "endpoint delay", source="endpoint", gated=True, from_word_times=True
+    ),
     Metric(
         "streamed_wer",
         "streamed WER",
@@ -169,6 +186,8 @@ _CATALOGUE = [
     *_delay("delay_ms", "delay under load", "load", gated=True),
 ]
 METRICS = {metric.name: metric for metric in _CATALOGUE}
+#: The rates of transcripts besides the error rates.
+OTHER_RATES = [m for m in _CATALOGUE if m.counts and m.tables == ("accuracy",)]
 
 
 def known_metric(name: str, known: Collection[str] = METRICS) -> str:

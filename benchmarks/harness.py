@@ -101,7 +101,7 @@ def measure(systems: list[dict], repeats: int, beams: tuple = (1,), turn: int = 
     job = Job.of(Suite.model_validate(suite), Path.cwd())
     log, beside = new_log(job), [repeat % 4 in (1, 2) for repeat in range(repeats)]
     with Bench(job, log) as bench:
-        bench.pool.load_all()
+        bench.load()
         for repeat in range(repeats):
             tasks = [Task("offline", (key,), beam, repeat) for key in job.clips for beam in beams]
             names = list(job.launches)[: None if beside[repeat] else 1]

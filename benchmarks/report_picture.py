@@ -20,7 +20,9 @@ def main() -> None:
         browser = driver.chromium.launch(executable_path=chromium)
         page = browser.new_page(viewport={"width": WIDTH, "height": 900}, device_scale_factor=1.5)
         page.goto((options.folder / "report.html").absolute().as_uri())
-        height = page.evaluate("document.querySelector('nav').getBoundingClientRect().top")
+        height = page.evaluate(
+            "document.querySelector('#answer').getBoundingClientRect().bottom + 12"
+        )
         top = {"x": 0, "y": 0, "width": WIDTH, "height": height}
         page.screenshot(path=options.out, full_page=True, clip=top)
     print(f"Wrote {options.out}")

@@ -4,18 +4,21 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+import pandas as pd
+
 from asrbench.analysis import figures
+from asrbench.analysis.evidence import by_dataset
+from asrbench.metrics import METRICS, OTHER_RATES
 from asrbench.results.conditions import conditions
 from asrbench.results.rows import AccuracyRow, SliceRow
 from asrbench.results.samples import Samples
 from asrbench.scoring.errors import by_kind, commonest, tally
-from asrbench.scoring.normalize import leading_metric
 from asrbench.suite.model import System
 
 
 def rows(samples: Samples, system: System) -> Iterator[AccuracyRow]:
     own = samples.transcripts_of(system.name, "offline", system.beam_size)
-    failed = figures.failed_clips(samples, system, "offline", None)
+    datasets = by_dataset(samples)
     retries: Counter[str] = Counter()
     for call in samples.retried:
         if call.system == system.name and call.measure == "offline":
@@ -32,17 +35,16 @@ def rows(samples: Samples, system: System) -> Iterator[AccuracyRow]:
         known = transcripts[transcripts["ref"].notna()]
         edits = tally(known["edits"].tolist())
         if len(known):
-            fields.update(by_kind(edits))
+            fields.update(by_kind(edits), **_other_rates(known))
+        if fields.get("cer") is not None and "cer_interval" not in fields:
+            fields["cer_interval"] = figures.interval(known, METRICS["cer"])
         delay_ms, matched = figures.alignment_delay(samples, transcripts, reasons)
         yield AccuracyRow(
             system=system.name,
             dataset=dataset,
             conditions=conditions(samples, system, transcripts["clip"], untimed=True),
-            failed=sum(samples.references[key].dataset == dataset for key in failed),
+            failed=figures.failed(samples, system, datasets[dataset].index),
             retries=retries[dataset],
-            leading_metric=leading_metric(known["ref"]),
-            wer_interval=figures.error_interval(known),
-            cer_interval=figures.error_interval(known, "char_errors", "chars"),
             alignment_delay_ms=delay_ms,
             alignment_words=matched,
             confusions=commonest(edits),
@@ -51,8 +53,16 @@ def rows(samples: Samples, system: System) -> Iterator[AccuracyRow]:
         )
 
 
+def _other_rates(known: pd.DataFrame) -> dict[str, Any]:
+    """The catalogue's rates besides the error rates, for those that these clips have."""
+    rates = {m.name: value for m in OTHER_RATES if (value := figures.rate(known, m)) is not None}
+    intervals = {name: found for name in rates if (found := figures.interval(known, METRICS[name]))}
+    return {**rates, "intervals": intervals}
+
+
 def slice_rows(samples: Samples, system: System) -> Iterator[SliceRow]:
     own = samples.transcripts_of(system.name, "offline", system.beam_size)
+    failed = figures.failed_by_slice(samples, system)
     for label, members in figures.slices(samples, own["clip"]) if len(own) else ():
         transcripts = own.iloc[members]
         reasons: figures.Reasons = {}
@@ -61,7 +71,7 @@ def slice_rows(samples: Samples, system: System) -> Iterator[SliceRow]:
             system=system.name,
             slice=label,
             conditions=conditions(samples, system, transcripts["clip"], untimed=True),
-            wer_interval=figures.error_interval(transcripts),
+            failed=failed.get(label, 0),
             reasons=reasons,
             **fields,
         )

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from asrbench.analysis import figures
+from asrbench.results import stats
 from asrbench.results.conditions import conditions
 from asrbench.results.rows import NOT_APPLICABLE, BeamRow
 from asrbench.results.samples import Samples
-from asrbench.scoring.normalize import leading_metric
 from asrbench.suite.model import System
 
 
@@ -32,9 +32,11 @@ def rows(samples: Samples, system: System) -> Iterator[BeamRow]:
             )
             continue
         texts = samples.transcripts_of(system.name, "offline", beam_size).set_index("clip")
+        failed = figures.failed_by_slice(samples, system, beam_size)
         for label, members in figures.slices(samples, calls["clip"]):
             timed = calls.iloc[members]
             transcripts = texts.loc[timed["clip"].unique()]
+            weights = figures.clip_weights(samples, timed["clip"])
             reasons: figures.Reasons = {}
             fields = figures.scored(transcripts, reasons)
             yield BeamRow(
@@ -43,9 +45,9 @@ def rows(samples: Samples, system: System) -> Iterator[BeamRow]:
                 slice=label,
                 conditions=conditions(samples, system, transcripts.index, beam_size=beam_size),
                 n=len(timed),
-                rtf=timed["rtf"].median(),
-                wer_interval=figures.error_interval(transcripts),
-                leading_metric=leading_metric(transcripts["ref"].dropna()),
+                failed=failed.get(label, 0),
+                rtf=stats.quantiles(timed["rtf"], [0.5], weights)[0],
+                total_rtf=figures.total_rtf(samples, timed),
                 reasons=reasons,
                 **fields,
             )

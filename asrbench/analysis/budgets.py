@@ -1,13 +1,13 @@
 """Checking a suite's budgets against a report."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from operator import attrgetter
 from typing import Any
 
 from asrbench.data.bands import band_label
 from asrbench.errors import Exit
 from asrbench.metrics import METRICS, SELECTORS
 from asrbench.results.budget_row import BudgetRow, BudgetStatus
+from asrbench.results.capacity import LoadRow
 from asrbench.results.report import Report
 from asrbench.results.rows import BatchRow, Row, StreamingRow
 from asrbench.suite.budgets import Budget
@@ -46,19 +46,29 @@ def row_place(row: Row, table: str) -> str:
 
 def _check(budget: Budget, report: Report) -> list[BudgetRow]:
     systems = [budget.system] if budget.system else [system.name for system in report.systems]
-    rows = [row for system in systems for row in _check_system(budget, system, report)]
+    rows = [row for system in systems for row in check_system(budget, system, report)]
     if all(row.status == "skipped" for row in rows):
         return [row.model_copy(update={"status": "unmatched"}) for row in rows]
     return rows
 
 
-def _check_system(budget: Budget, system: str, report: Report) -> Iterator[BudgetRow]:
-    figure, table = METRICS[budget.metric], str(budget.table)
+def check_system(budget: Budget, system: str, report: Report) -> Iterator[BudgetRow]:
+    metric, table = METRICS[budget.metric], str(budget.table)
 
-    def outcome(where: str, status: BudgetStatus, **found: Any) -> BudgetRow:
-        limits = budget.model_dump(include={"metric", "max", "min"})
+    def outcome(
+        where: str, status: BudgetStatus, row: Row | None = None, **found: Any
+    ) -> BudgetRow:
         return BudgetRow(
-            system=system, where=where, unit=figure.unit, status=status, **limits, **found
+            system=system,
+            metric=metric.name,
+            title=metric.title_for(getattr(row, "leading_metric", "wer")),
+            table=table,
+            where=where,
+            unit=metric.unit,
+            max=budget.max,
+            min=budget.min,
+            status=status,
+            **found,
         )
 
     own = [row for row in getattr(report, table) if row.system == system]
@@ -67,12 +77,16 @@ def _check_system(budget: Budget, system: str, report: Report) -> Iterator[Budge
     ]
     checked = False
     for row in selected:
-        value, fault = attrgetter(figure.field)(row), _fault(row, figure.field)
-        if value is not None or fault:
+        value, fault = metric.of(row), _fault(row, metric.field)
+        if value is not None or fault or row.failed:
             checked = True
-            met = not fault and _within(value, budget)
+            missed = fault or (value is not None and not _within(value, budget))
+            doubt = None if missed else _doubt(row, budget, report)
+            status: BudgetStatus = "missed" if missed else "unmeasured" if doubt else "met"
             where = row_place(row, table)
-            yield outcome(where, "met" if met else "missed", value=value, reason=fault)
+            if sampled := row.conditions.durations.sampled:
+                where += " (from {:,} of {:,} clips)".format(*sampled)
+            yield outcome(where, status, row, value=value, reason=fault or doubt)
     if checked:
         return
     if system not in {info.name for info in report.systems}:
@@ -80,7 +94,7 @@ def _check_system(budget: Budget, system: str, report: Report) -> Iterator[Budge
     elif _cut_short(report, system):
         yield outcome(place(budget.selection), "unmeasured", reason="the run is incomplete")
     else:
-        reason = _why_absent(own, selected, table, figure.field)
+        reason = _why_absent(own, selected, table, metric.field.replace("error_rate", "wer"))
         yield outcome(place(budget.selection), "skipped", reason=reason)
 
 
@@ -94,6 +108,10 @@ def _fault(row: Row, field: str) -> str | None:
     """Why a row misses any budget on this field, whatever its figure says."""
     if isinstance(row, BatchRow) and row.out_of_memory:
         return "out of memory"
+    if isinstance(row, LoadRow) and row.errors:
+        return f"{row.errors:,} of {row.calls:,} calls failed"
+    if isinstance(row, LoadRow) and row.stable is False:
+        return "its queue grows"
     if isinstance(row, StreamingRow):
         if row.keeps_up is False:
             return "cannot keep up with real time"
@@ -101,6 +119,22 @@ def _fault(row: Row, field: str) -> str | None:
             return "no chunk produced a token"
         if field.startswith("word_") and row.words_matched == 0:
             return "no spoken word was recognised"
+    return None
+
+
+def _doubt(row: Row, budget: Budget, report: Report) -> str | None:
+    """Why a figure within its limit does not show that the budget is met."""
+    if row.failed:
+        return f"it failed on {row.failed:,} of the row's clips, which the figure leaves out"
+    if report.stopped_early:
+        return "the run stopped early"
+    if isinstance(row, StreamingRow) and row.keeps_up is None and "keeps_up" in row.reasons:
+        return row.reasons["keeps_up"] if METRICS[budget.metric].kind == "delay" else None
+    if isinstance(row, LoadRow):
+        high = row.p95_bounds_ms and row.p95_bounds_ms[1]
+        bounded = not budget.metric.endswith(".p95") or (high is not None and _within(high, budget))
+        if not (row.stable and bounded):
+            return "there were too few calls to tell; raise `load.duration_s`"
     return None
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from asrbench.analysis.busy import busy_machine
 from asrbench.data.bands import band_label
 from asrbench.results.records import Absent, Alone, Failure, Start
 from asrbench.results.report import Caution, Report
@@ -11,6 +12,7 @@ from asrbench.results.samples import Samples
 
 def cautions(samples: Samples, report: Report) -> Iterator[Caution]:
     yield from _about_the_run(samples)
+    yield from busy_machine(samples)
     yield from _about_systems(samples, report)
     for text in samples.log.run.warnings:
         yield Caution(cause=text, next_step="`asrbench check` lists the problems in the data.")

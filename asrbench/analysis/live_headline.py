@@ -1,104 +1,107 @@
-"""The live headline: each system at each chunk size, on the same clips and the same clock."""
+"""The live ranking of each dataset: every system at every chunk size, on the same clock."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
-from asrbench.analysis import ranking
-from asrbench.analysis.delays import delays
-from asrbench.analysis.ranking import Pool
+from asrbench.analysis import figures, ranking
+from asrbench.analysis.evidence import Streamed
+from asrbench.metrics import METRICS
 from asrbench.results import stats
 from asrbench.results.conditions import conditions
 from asrbench.results.headline import LiveChoice
-from asrbench.results.records import Clock, Stream
-from asrbench.results.rows import StreamingRow
+from asrbench.results.records import Clock
+from asrbench.results.rows import Spread, StreamingRow
 from asrbench.results.samples import Samples
 
-#: Word times are no finer than this, so a smaller gap between two delays decides nothing.
-RESOLUTION_MS = 10
 
-
-def rows(samples: Samples, streaming: Sequence[StreamingRow]) -> Iterator[LiveChoice]:
-    for pool in ranking.pools(samples):
-        entrants = defaultdict(list)
-        for row in streaming:
-            engine = samples.engines.get(row.system)
-            if row.dataset in pool.datasets and (not engine or engine.abilities.streams):
-                entrants[row.system, row.chunk_ms].append(row)
-        yield from sorted(
-            _contest(samples, pool, entrants),
-            key=lambda r: (not r.clips, r.word_delay_p95_ms is None, r.word_delay_p95_ms),
-        )
-
-
-def _contest(
-    samples: Samples, pool: Pool, entrants: dict[tuple[str, int], list[StreamingRow]]
-) -> list[LiveChoice]:
-    able = {k: own for k, own in entrants.items() if all(r.keeps_up is not False for r in own)}
-    clocks = {row.clock for own in able.values() for row in own}
-    clock: Clock = "paced" if "paced" in clocks else "replay"
-    streams: dict[tuple[str, int], dict[str, Stream]] = {key: {} for key in able}
-    for stream in samples.streams:
-        key, clip = (stream.system, stream.chunk_ms), stream.clips[0]
-        alike = (stream.measure, stream.clock, stream.silence_s) == ("streaming", clock, 0)
-        if alike and key in able and samples.references[clip].dataset in pool.datasets:
-            streams[key].setdefault(clip, stream)
-    shared, left_out, unranked = ranking.in_common({k: set(own) for k, own in streams.items()})
-    found, ranked, transcripts = [], [], []
-    for key, own in entrants.items():
-        (name, chunk_ms), system = key, samples.suite.system(key[0])
-        clips = shared if key in able and key not in unranked else []
+def entries(
+    samples: Samples, dataset: str, clips: pd.DataFrame, streaming: Sequence[StreamingRow]
+) -> list[tuple[LiveChoice, Streamed]]:
+    """Each configuration's row and evidence, quickest first."""
+    entrants = [
+        row
+        for row in streaming
+        if row.dataset == dataset
+        and (row.system not in samples.engines or samples.engines[row.system].abilities.streams)
+    ]
+    able = [row for row in entrants if row.keeps_up is not False]
+    clock: Clock = "paced" if any(row.clock == "paced" for row in able) else "replay"
+    found = []
+    for own in entrants:
+        system = samples.suite.system(own.system)
         row = LiveChoice(
-            system=name,
-            configuration=f"{name}, {chunk_ms} ms chunks",
-            datasets=pool.datasets,
-            metric=pool.metric,
-            chunk_ms=chunk_ms,
-            lookahead_ms=own[0].lookahead_ms,
-            keeps_up=key in able,
-            conditions=conditions(samples, system, clips, chunk_ms=chunk_ms),
+            system=own.system,
+            configuration=f"{own.system}, {own.chunk_ms} ms chunks",
+            datasets=[dataset],
+            metric=clips["leading_metric"].iloc[0],
+            chunk_ms=own.chunk_ms,
+            lookahead_ms=own.lookahead_ms,
+            keeps_up=own.keeps_up,
+            failed=own.failed,
+            conditions=conditions(samples, system, (), chunk_ms=own.chunk_ms),
         )
-        found.append(row)
-        if key not in able:
+        if own.keeps_up is False:
             row.reasons["row"] = "not ranked: it cannot keep up with real time"
-        elif key in unranked:
-            row.reasons["row"] = (not streams[key] and own[0].reasons.get("row")) or unranked[key]
-        else:
-            texts = samples.transcripts_of(name, "streaming", system.beam_size)
-            texts = texts[(texts["chunk_ms"] == chunk_ms) & (texts["clock"] == clock)]
-            transcripts.append(texts.set_index("clip").loc[shared])
-            row.clock, row.clips_left_out = clock, left_out
-            ranking.score(row, transcripts[-1])
-            _delay(row, samples, [streams[key][clip] for clip in shared])
-            ranked.append(row)
-
-    def quicker(a: int, b: int) -> bool:
-        first, second = ranked[a].word_delay_p95_interval, ranked[b].word_delay_p95_interval
-        return bool(first and second and first[1] + RESOLUTION_MS < second[0])
-
-    ranking.rank(ranked, transcripts, [row.word_delay_p95_ms for row in ranked], quicker)
-    return found
+        elif "row" in own.reasons:
+            row.reasons["row"] = own.reasons["row"]
+        elif own.keeps_up is None:
+            row.reasons["keeps_up"] = own.reasons.get("keeps_up", "not measured")
+        found.append((row, Streamed(samples, system, clips, system.beam_size, own.chunk_ms, clock)))
+    if measured := [entry for entry in found if "row" not in entry[0].reasons]:
+        _rank(measured)
+    return sorted(
+        found, key=lambda e: figures.nulls_last(e[0].word_delay_p95_ms, 0 if e[0].clips else None)
+    )
 
 
-def _delay(row: LiveChoice, samples: Samples, streams: list[Stream]) -> None:
-    spoken = [samples.references[stream.clips[0]].words for stream in streams]
-    if not any(spoken):
-        row.reasons["word_delay_p95_ms"] = (
-            "these clips have no word times; `asrbench align` adds them"
-        )
+def _rank(entries: list[tuple[LiveChoice, Streamed]]) -> None:
+    shared, left_out, unranked = ranking.in_common({own: own.finished for _, own in entries})
+    for row, own in entries:
+        if own in unranked:
+            row.reasons["row"] = unranked[own]
+            continue
+        keys = own.clips.index[shared]
+        row.conditions = conditions(own.samples, own.system, keys, chunk_ms=own.chunk_ms)
+        row.clock, row.clips_left_out = own.clock, left_out
+        ranking.score(row, own, shared)
+        _delay(row, own, shared)
+    rows = [row for row, _ in entries if row.clips]
+    evidence = [own for row, own in entries if row.clips]
+    ranking.rank(
+        rows,
+        ranking.Ranking(
+            METRICS["word_delay_ms.p95"], evidence, [r.word_delay_p95_ms for r in rows]
+        ),
+        ranking.Ranking(METRICS["streamed_wer"], evidence, [row.error_rate for row in rows]),
+    )
+
+
+def _delay(row: LiveChoice, evidence: Streamed, shared: np.ndarray) -> None:
+    def of(source: str) -> tuple[Spread, np.ndarray, np.ndarray, np.ndarray]:
+        every = evidence.values(source)
+        values = np.array([value for n in shared for value in every[n]])
+        clips = np.repeat(shared, [len(every[n]) for n in shared])
+        weights = evidence.clips["weight"].to_numpy()[clips]
+        spread = stats.spread(values, len(set(clips)), weights) if len(values) else Spread()
+        return spread, values, clips, weights
+
+    row.final_delay_ms = of("final")[0]
+    references = evidence.samples.references
+    if not any(references[key].words for key in evidence.clips.index[shared]):
+        reason = "these clips have no word times; `asrbench align` adds them"
+        row.reasons["word_delay_p95_ms"] = reason
         return
-    per_clip = [delays(s, words).word_lasting for s, words in zip(streams, spoken, strict=True)]
-    spread = stats.spread_ms(per_clip)
-    row.timed_words, row.p95_rough = spread.n, spread.p95_rough
+    spread, values, clips, weights = of("word_lasting")
+    row.timed_words, row.p95_rough = spread.n, not stats.bounds_p95(clips, weights)
     row.word_delay_median_ms, row.word_delay_p95_ms = spread.median, spread.p95
     if not spread.n:
         row.reasons["word_delay_p95_ms"] = "no word matches the reference"
-        return
-    clips = np.repeat(np.arange(len(per_clip)), [len(clip) for clip in per_clip])
-    values = 1000 * np.concatenate(per_clip)
-    if intervals := stats.quantile_intervals(values, clips, [0.95], samples.suite.seed):
-        row.word_delay_p95_interval = intervals[0]
-    else:
-        reason = f"no interval from fewer than {stats.INTERVAL_CLIPS} clips"
+    elif row.p95_rough:
+        reason = f"fewer than {stats.P95_CLIPS} distinct clips cannot bound a p95"
         row.reasons["word_delay_p95_interval"] = reason
+    elif found := stats.quantile_intervals(
+        values, clips, [0.95], evidence.samples.suite.seed, weights
+    ):
+        row.word_delay_p95_interval = found[0]

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
@@ -27,7 +28,7 @@ LEAST_PERCENT = 1
 #: Word times are no finer than this, so a smaller gap between two word delays decides nothing.
 WORD_MS = 10
 #: With too few fresh workers to measure their spread, they are taken to differ by this factor.
-WORKER_SPREAD = {"time": 1.3, "delay": 1.3, "memory": 1.05}
+WORKER_SPREAD = {"time": 1.3, "delay": 1.3, "memory": 1.03}
 #: From this many clips, quantiles are compared in groups of clips rather than resampled.
 _GROUPS = 20
 
@@ -45,8 +46,8 @@ class Change:
     workers: int | None = None
     #: The number of speakers that it holds for, where they are too few to stand for others.
     speakers: int | None = None
-    #: What more of would narrow the interval most.
-    needs: Literal["clips", "speakers", "workers"] = "clips"
+    #: What more of would narrow the interval most. A `repeat` is of the whole measurement.
+    needs: Literal["clips", "speakers", "workers", "repeat"] = "clips"
     #: Where too few clips bound a p95: the interval of the mean change in each clip's own.
     by_clip: Interval | None = None
 
@@ -103,12 +104,15 @@ def readings(metric: Metric, a: Sequence[float], b: Sequence[float]) -> Change:
     """A figure that each fresh worker gives once, such as its peak memory."""
     first, second = float(np.median(a)), float(np.median(b))
     pairs = _log_ratio(*(np.array(own[: min(len(a), len(b))], dtype=float) for own in (a, b)))
+    if metric.kind == "errors":
+        return Change(first, second, second - first, None, needs="repeat")
     half = _across_workers(pairs, metric.kind)
+    needs: Literal["workers", "repeat"] = "workers" if metric.kind == "memory" else "repeat"
     if metric.kind != "delay":
-        return replace(_ratio(first, second, half), workers=len(pairs), needs="workers")
+        return replace(_ratio(first, second, half), workers=len(pairs), needs=needs)
     change, doubt = second - first, math.expm1(half) * min(abs(first), abs(second))
     interval = change - doubt, change + doubt
-    return Change(first, second, change, interval, workers=len(pairs), needs="workers")
+    return Change(first, second, change, interval, workers=len(pairs), needs=needs)
 
 
 def spreads(
@@ -127,15 +131,10 @@ def spreads(
         (np.concatenate(own), np.repeat(np.arange(len(own)), [len(clip) for clip in own]))
         for own in sides
     ]
-    found = _means(flat, weights) if point is None else quantile(flat, weights, point, seed)
-    if found.interval is None and point is not None and len(kept) > 2:
-        first, second = (np.array([np.quantile(clip, point) for clip in own]) for own in sides)
-        each = [(own, np.arange(len(kept))) for own in (first, second)]
-        return replace(found, by_clip=_means(each, weights).interval)
-    return found
+    return _means(flat, weights) if point is None else _quantile(flat, weights, point, seed)
 
 
-def quantile(
+def _quantile(
     sides: Sequence[tuple[np.ndarray, np.ndarray]], weights: np.ndarray, point: float, seed: int = 0
 ) -> Change:
     """The difference in a quantile. Each side is its values, and the number of each one's clip."""
@@ -149,7 +148,11 @@ def quantile(
     found = Change(first, second, second - first, None, count)
     rough = point > 0.5 and not stats.bounds_p95(np.arange(count), weights)
     if rough or count < stats.INTERVAL_CLIPS:
-        return found
+        each = [
+            (pd.Series(values).groupby(clips).quantile(point).to_numpy(), np.arange(count))
+            for values, clips in sides
+        ]
+        return replace(found, by_clip=_means(each, weights).interval)
     if count >= stats.NORMAL_FROM:
         group = np.random.default_rng(seed).permutation(count) % _GROUPS
         half = _t_half(np.diff([of(group == number) for number in range(_GROUPS)]).ravel())
@@ -162,14 +165,23 @@ def quantile(
     return replace(found, interval=stats.percentiles(after - before, count, found.change))
 
 
-def of_logs(found: Change, a: np.ndarray, b: np.ndarray, same_workers: bool = False) -> Change:
-    """A difference of log times as a ratio, widened by the spread between their workers.
-
-    `a` and `b` are those log times, with a column for each worker.
-    """
+def ratio_of_quantiles(
+    a: np.ndarray,
+    b: np.ndarray,
+    weights: np.ndarray,
+    point: float,
+    seed: int = 0,
+    same_workers: bool = False,
+) -> Change | None:
+    """The ratio of a quantile of the calls. The arguments are as for `totals`."""
     passes = min(a.shape[1], b.shape[1])
-    ratios = (b[:, :passes] - a[:, :passes]).T
-    by_worker = np.array([np.nanmedian(own) for own in ratios if not np.isnan(own).all()])
+    both = ~np.isnan(a[:, :passes] + b[:, :passes])
+    if not (kept := both.any(axis=1)).any():
+        return None
+    (clip, worker), weights = np.nonzero(both[kept]), weights[kept]
+    logs = [np.log(own[kept][clip, worker]) for own in (a, b)]
+    found = _quantile([(own, clip) for own in logs], weights, point, seed)
+    by_worker = np.array([np.median((logs[1] - logs[0])[worker == n]) for n in np.unique(worker)])
     half = 0.0 if same_workers else _across_workers(by_worker, "time")
 
     def widened(interval: Interval | None) -> Interval | None:
@@ -179,15 +191,27 @@ def of_logs(found: Change, a: np.ndarray, b: np.ndarray, same_workers: bool = Fa
         below, above = (math.hypot(end - middle, half) for end in interval)
         return _percent(middle - below), _percent(middle + above)
 
-    return replace(
-        found,
-        a=math.exp(found.a),
-        b=math.exp(found.b),
-        change=_percent(found.change),
-        interval=widened(found.interval),
-        by_clip=widened(found.by_clip),
-        workers=len(by_worker),
-    )
+    interval, by_clip = widened(found.interval), widened(found.by_clip)
+    first, second = math.exp(found.a), math.exp(found.b)
+    change = _percent(found.change)
+    return Change(first, second, change, interval, found.clips, len(by_worker), by_clip=by_clip)
+
+
+def total(
+    values: np.ndarray, per: np.ndarray, weights: np.ndarray
+) -> tuple[float, Interval | None]:
+    """One side's figure in `totals`, with its interval over clips and, from 3, over workers."""
+    few = values.shape[1] < stats.MIN_WORKERS
+    found = totals(np.repeat(per[:, None], values.shape[1], 1), values, per, weights, few)
+    assert found and found.interval
+    low, high = (1 + end / 100 for end in found.interval)
+    return found.b, (low, high) if found.clips >= stats.INTERVAL_CLIPS else None
+
+
+def scaled(found: Change, factor: float) -> Change:
+    interval = found.interval and (found.interval[0] * factor, found.interval[1] * factor)
+    a, b, change = (factor * value for value in (found.a, found.b, found.change))
+    return replace(found, a=a, b=b, change=change, interval=interval)
 
 
 def verdict(metric: Metric, found: Change) -> Verdict:
@@ -199,13 +223,15 @@ def verdict(metric: Metric, found: Change) -> Verdict:
     for sign, near in (1, low), (-1, high):
         if sign * near > 0 and sign * found.change > least:
             return "better" if (sign > 0) == (metric.better == "higher") else "worse"
-    return "same" if found.interval and -same <= low and high <= same else "undecided"
+    return "same" if -same <= low and high <= same else "undecided"
 
 
 def to_settle(metric: Metric, found: Change) -> str:
     """What to run next for an undecided change: enough to show it, or that it does not matter."""
+    if found.needs == "repeat":
+        return "a run measures it once; `asrbench gate` repeats it until it is settled"
     if found.needs == "workers" and (found.workers or 0) < stats.MIN_WORKERS:
-        return f"`repeats: {stats.MIN_WORKERS}` or more would measure how far workers differ"
+        return f"`rtf.repeats` of {stats.MIN_WORKERS} or more would measure how far workers differ"
     if not found.interval:
         fewest = stats.P95_CLIPS if metric.name.endswith(".p95") else MIN_CLIPS + 1
         return f"it takes at least {max(fewest - found.clips, 1)} more clips"
@@ -214,7 +240,7 @@ def to_settle(metric: Metric, found: Change) -> str:
     # At this much more, the interval would exclude what it must four times in five.
     times = max(2 * (half / room) ** 2, 1.5)
     if found.needs == "workers":
-        return f"about {_round(times * (found.workers or 1)):,} `repeats` would settle it"
+        return f"about {_round(times * (found.workers or 1)):,} `rtf.repeats` would settle it"
     others = " from other speakers" if found.needs == "speakers" else ""
     return f"about {_round((times - 1) * found.clips):,} more clips{others} would settle it"
 

@@ -9,7 +9,7 @@ from asrbench.analysis import figures
 from asrbench.analysis.precision import precision_percent
 from asrbench.results import stats
 from asrbench.results.conditions import conditions
-from asrbench.results.rows import RtfRow
+from asrbench.results.rows import EMPTY_BAND, RtfRow
 from asrbench.results.samples import Samples
 from asrbench.stages import UNMARKED
 from asrbench.suite.model import System
@@ -27,15 +27,15 @@ def rows(samples: Samples, system: System) -> Iterator[RtfRow]:
         return
     own = calls(samples, system)
     texts = samples.transcripts_of(system.name, "offline", system.beam_size)
-    occupied = set(zip(samples.clips["dataset"], samples.clips["band"], strict=True))
+    members: dict[Any, Any] = samples.clips.groupby(["dataset", "band"], observed=True).indices
     for dataset in samples.datasets_of(system):
         in_dataset, texts_in_dataset = (f[f["dataset"] == dataset] for f in (own, texts))
         for index, band in enumerate(samples.bands):
             timed = in_dataset[in_dataset["band"] == index]
             transcripts = texts_in_dataset[texts_in_dataset["band"] == index]
             reasons: figures.Reasons = {}
-            if (dataset, index) not in occupied:
-                reasons["row"] = "no clips in this band"
+            if (dataset, index) not in members:
+                reasons["row"] = EMPTY_BAND
             elif timed.empty:
                 reasons["row"] = figures.no_offline(samples, system, "offline")
             fields = figures.scored(transcripts, reasons)
@@ -46,7 +46,9 @@ def rows(samples: Samples, system: System) -> Iterator[RtfRow]:
                 dataset=dataset,
                 band_s=band,
                 conditions=conditions(samples, system, transcripts["clip"]),
-                wer_interval=figures.error_interval(transcripts),
+                failed=figures.failed(
+                    samples, system, samples.clips.index[members.get((dataset, index), [])]
+                ),
                 reasons=reasons,
                 **fields,
             )
@@ -65,7 +67,7 @@ def imprecise(samples: Samples, system: System) -> bool:
 def _speed(samples: Samples, timed: pd.DataFrame, reasons: figures.Reasons) -> dict[str, Any]:
     rtf, rough = timed["rtf"], timed["clip"].nunique() < stats.P95_CLIPS
     fields = {"n": len(timed), "median": rtf.median(), "p95": rtf.quantile(0.95)}
-    fields["total_rtf"] = timed["seconds"].sum() / timed["audio_s"].sum()
+    fields["total_rtf"] = figures.total_rtf(samples, timed)
     intervals = stats.quantile_intervals(rtf, timed["clip"], [0.5, 0.95], samples.suite.seed)
     if intervals is None:
         reasons["median_interval"] = f"fewer than {stats.INTERVAL_CLIPS} distinct clips"
@@ -79,7 +81,10 @@ def _speed(samples: Samples, timed: pd.DataFrame, reasons: figures.Reasons) -> d
     return {
         **fields,
         "p95_rough": rough,
-        "median_interval": intervals and intervals[0],
-        "p95_interval": intervals[1] if intervals and not rough else None,
+        "median_interval": intervals
+        and figures.across_workers(fields["median"], intervals[0], timed),
+        "p95_interval": figures.across_workers(fields["p95"], intervals[1], timed)
+        if intervals and not rough
+        else None,
         "stage_ms": {stage: 1000 * total / len(timed) for stage, total in totals.items()},
     }

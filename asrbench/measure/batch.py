@@ -18,15 +18,18 @@ class Spoken(Protocol):
     def duration_s(self) -> float: ...
     @property
     def language(self) -> str: ...
+    @property
+    def copy_of(self) -> object: ...
 
 
 def batch_clips(clips: Mapping[str, Spoken], spec: BatchSpec) -> list[str]:
     """The clips nearest to `clip_s`, shortest first: enough for the largest size they can fill.
 
-    A call has one language, so they come from the commonest.
+    A call has one language, so they come from the commonest. Degraded copies are a last resort.
     """
     by_language = defaultdict(list)
-    for key, clip in clips.items():
+    clean = {key: clip for key, clip in clips.items() if not clip.copy_of}
+    for key, clip in (clean or clips).items():
         by_language[clip.language].append(key)
     keys = max(by_language.values(), key=len)
     count = max((size for size in spec.sizes if size <= len(keys)), default=0)

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Iterator
 from itertools import pairwise
+from statistics import median_high
 from typing import Any
 
 import pandas as pd
 
 from asrbench.analysis import figures
 from asrbench.measure.batch import batch_clips, buckets, smallest_unfit
+from asrbench.metrics import METRICS
 from asrbench.results.conditions import conditions
 from asrbench.results.records import Memory
 from asrbench.results.rows import NOT_APPLICABLE, BatchCurveRow, BatchRow
@@ -18,12 +20,13 @@ from asrbench.suite.model import System
 
 KNEE_GAIN = 1.2
 SATURATION_GAIN = 1.05
-MEMORY_FIELDS = ("loaded_rss_bytes", "peak_rss_bytes", "peak_cuda_bytes", "peak_nvml_bytes")
+MEMORY_FIELDS = [name for name, metric in METRICS.items() if metric.kind == "memory"]
 
 
 def rows(samples: Samples, system: System) -> Iterator[BatchRow]:
     spec, engine = samples.suite.measures(system).batch, samples.engines.get(system.name)
     if not spec:
+        yield from _memory_alone(samples, system)
         return
     keys = _clips(samples, system, spec)
     calls = _with_passes(samples.calls_of, system, keys, ["repeat"])
@@ -56,7 +59,7 @@ def rows(samples: Samples, system: System) -> Iterator[BatchRow]:
                 "audio_s_per_s_range": (speeds.min(), speeds.max()),
                 "padding_waste": _padding(samples, planned) if batches or size == 1 else None,
                 **figures.scored(transcripts, reasons),
-                **_memory(samples, system, size, reasons),
+                **_memory(samples, system, _memory_records(samples, system, size), reasons),
             }
             if len(alone) == len(transcripts):
                 own = transcripts.set_index("clip")["text"]
@@ -66,9 +69,33 @@ def rows(samples: Samples, system: System) -> Iterator[BatchRow]:
             batch_size=size,
             mode="streaming" if size == 1 else "offline" if batches else "sequential",
             conditions=conditions(samples, system, keys if planned else [], batch_size=size),
+            failed=_failed(samples, system, keys, size),
             reasons=reasons,
             **fields,
         )
+
+
+def _memory_alone(samples: Samples, system: System) -> Iterator[BatchRow]:
+    """Without a batch curve: the memory of the passes over every clip, which are at batch 1."""
+    if passes := _memory_records(samples, system, 1):
+        texts = samples.transcripts_of(system.name, "offline", system.beam_size)
+        reasons = dict.fromkeys(["audio_s_per_s", "wer"], "not measured: it takes `batch`")
+        yield BatchRow(
+            system=system.name,
+            batch_size=1,
+            mode="streaming",
+            conditions=conditions(samples, system, texts["clip"]),
+            failed=len(figures.failed_clips(samples, system, "offline", None)),
+            **_memory(samples, system, passes, reasons),
+            reasons=reasons,
+        )
+
+
+def _failed(samples: Samples, system: System, keys: list[str], size: int) -> int:
+    measures = ("batch", "offline") if size == 1 else ("batch",)
+    own = (f for f in samples.log.failures if f.is_loss and f.system == system.name)
+    lost = {key for f in own if f.measure in measures and f.batch_size == size for key in f.clips}
+    return len(lost.intersection(keys))
 
 
 def curve(samples: Samples, system: System, own: list[BatchRow]) -> Iterator[BatchCurveRow]:
@@ -138,20 +165,30 @@ def _padding(samples: Samples, planned: list[tuple[str, ...]]) -> float:
     return 100 * (1 - sum(map(sum, lengths)) / sum(max(batch) * len(batch) for batch in lengths))
 
 
+def _memory_records(samples: Samples, system: System, size: int) -> list[Memory]:
+    return [m for m in samples.log.all(Memory) if (m.system, m.batch_size) == (system.name, size)]
+
+
 def _memory(
-    samples: Samples, system: System, size: int, reasons: figures.Reasons
+    samples: Samples, system: System, records: list[Memory], reasons: figures.Reasons
 ) -> dict[str, Any]:
+    """From the batch curve's own record or, without one, the median of the passes'."""
     engine = samples.engines[system.name]
-    for memory in samples.log.all(Memory):
-        if (memory.system, memory.batch_size) == (system.name, size):
-            on_gpu = engine.on_gpu
-            if memory.peak_cuda_bytes is None:
-                reasons["peak_cuda_bytes"] = (
-                    "torch allocated nothing" if on_gpu else "no GPU in use"
-                )
-            if memory.peak_nvml_bytes is None:
-                reasons["peak_nvml_bytes"] = "NVML saw nothing" if on_gpu else "no GPU in use"
-            return {field: getattr(memory, field) for field in (*MEMORY_FIELDS, "nvml_method")}
+    if own := [memory for memory in records if memory.repeat is None][:1] or records:
+        read = {
+            name: [getattr(m, name) for m in own if getattr(m, name) is not None]
+            for name in MEMORY_FIELDS
+        }
+        for name, why in (
+            ("peak_cuda_bytes", "torch allocated nothing"),
+            ("peak_nvml_bytes", "NVML saw nothing"),
+        ):
+            if not read[name]:
+                reasons[name] = why if engine.on_gpu else "no GPU in use"
+        medians = {name: median_high(values) for name, values in read.items() if values}
+        passes = [m for m in records if m.repeat is not None]
+        by_worker = {name: [getattr(m, name) or 0 for m in passes] for name in medians if passes}
+        return {**medians, "by_worker": by_worker, "nvml_method": own[0].nvml_method}
     reason = figures.unmeasured(samples, system, "memory")
     if engine.abilities.remote:
         reason = f"{NOT_APPLICABLE}: the engine is remote"

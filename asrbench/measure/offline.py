@@ -4,6 +4,7 @@ from functools import partial
 from itertools import count
 
 from asrbench.analysis import rtf
+from asrbench.measure import memory
 from asrbench.results.records import Abilities, Call
 from asrbench.results.samples import Samples
 from asrbench.results.stats import MIN_WORKERS
@@ -52,7 +53,9 @@ def collect(site: Site) -> None:
         block = {name: [t for t in own if t.repeat == repeat] for name, own in tasks.items()}
         if repeat:
             site.retire(name for name, own in block.items() if own)
-        site.interleave(block, f"every clip, pass {repeat + 1} of {repeats}")
+        site.interleave(
+            block, f"every clip, pass {repeat + 1} of {repeats}", after=memory.after_pass
+        )
 
 
 def _precise_after(site: Site, passes: int) -> bool:

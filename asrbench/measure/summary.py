@@ -1,36 +1,38 @@
 """From samples to a report. Nothing here runs a model."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from itertools import product
 from statistics import median
-from typing import TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
 
-from asrbench.analysis import accuracy, beam, differences, drift, headline, live_headline, rtf
+from asrbench.analysis.answer import add_answer
 from asrbench.analysis.budgets import check_budgets
 from asrbench.analysis.cautions import cautions
-from asrbench.measure import batch_rows, load_rows, streaming_rows, throughput_rows
+from asrbench.measure.catalogue import MEASUREMENTS
 from asrbench.results.conditions import hardware
 from asrbench.results.records import Alone, Call, Loaded, Stream
 from asrbench.results.report import FailedWork, Report, SystemInfo
 from asrbench.results.samples import Samples
-from asrbench.suite.model import System
-
-T = TypeVar("T")
 
 
 def summarise(samples: Samples) -> Report:
     suite, log = samples.suite, samples.log
 
-    def each(rows: Callable[[Samples, System], Iterable[T]]) -> list[T]:
-        return [row for system in suite.systems for row in rows(samples, system)]
-
-    batch, failures = each(batch_rows.rows), _failures(samples)
-    fullest = np.bincount(samples.clips["band"], samples.clips["duration_s"]).argmax()
+    tables: dict[str, Any] = defaultdict(list)
+    for system, measurement in product(suite.systems, MEASUREMENTS):
+        for table, rows in measurement.rows(samples, system).items():
+            tables[table] += rows
+    failures, clips = _failures(samples), samples.clips
+    # A degraded copy has its source's length and weight, so it would count twice.
+    own = clips[clips["source"].isna()] if clips["source"].isna().any() else clips
+    fullest = np.bincount(own["band"], own["duration_s"] * own["weight"]).argmax()
     report = Report(
         status="complete" if log.finished and not failures else "incomplete",
+        stopped_early=not log.finished,
         name=log.run.name,
         started=log.run.started,
         asrbench_version=log.run.asrbench_version,
@@ -44,23 +46,10 @@ def summarise(samples: Samples) -> Report:
         systems=list(_systems(samples)),
         failures=failures,
         warnings=[],
-        accuracy=each(accuracy.rows),
-        slices=each(accuracy.slice_rows),
-        rtf=each(rtf.rows),
-        batch=batch,
-        batch_curves=each(
-            lambda _, s: batch_rows.curve(samples, s, [r for r in batch if r.system == s.name])
-        ),
-        streaming=each(streaming_rows.rows),
-        beam=each(beam.rows),
-        differences=list(differences.rows(samples)),
-        drift=each(drift.rows),
+        differences=[],
+        **tables,
     )
-    report.headline = list(headline.rows(samples, report.production_band))
-    report.live_headline = list(live_headline.rows(samples, report.streaming))
-    report.load = each(load_rows.rows)
-    report.load_limits = each(lambda _, s: load_rows.limits(samples, s, report.load))
-    report.throughput = each(throughput_rows.rows)
+    add_answer(samples, report)
     report.warnings = list(cautions(samples, report))
     report.budgets = check_budgets(suite.budgets, report)
     return report

@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from asrbench.atomic import write_atomically
-from asrbench.measure import batch, load, memory, offline, streaming, throughput
+from asrbench.measure.catalogue import MEASUREMENTS
 from asrbench.results.records import End, Start
-from asrbench.runner.bench import Bench
 from asrbench.runner.provenance import refuse_other_engines
 from asrbench.runner.site import Site
 
@@ -22,29 +21,12 @@ def sweep(site: Site, folder: Path) -> None:
             site.load()
             refuse_other_engines(log)
             log.save_to(folder)
-            _collect(site)
+            for measurement in MEASUREMENTS:
+                measurement.collect(site)
             log.append(End())
     finally:
         if log.saving:
             save_worker_output(site, folder)
-
-
-def _collect(site: Site) -> None:
-    """The batch curve follows the passes at once, since they give its batch of one."""
-    wanted = [site.job.suite.measures(system) for system in site.job.suite.systems]
-    offline.collect(site)
-    if any(measures.batch for measures in wanted):
-        site.on_one_bench(_batches, "batch curve and memory")
-    streaming.collect(site)
-    if any(measures.load for measures in wanted):
-        site.on_one_bench(load.collect, "load")
-    if any(measures.throughput for measures in wanted):
-        site.on_one_bench(throughput.collect, "throughput")
-
-
-def _batches(bench: Bench) -> None:
-    batch.collect(bench)
-    memory.collect(bench)
 
 
 def save_worker_output(site: Site, folder: Path) -> None:

@@ -31,18 +31,18 @@ def uploads(job: Job) -> Iterator[Upload]:
         if kind and kind.remote:
             adapter: Any = kind(system.options)
             abilities = msgspec.convert(adapter.abilities(), Abilities)
-            yield upload(job, system, abilities, adapter.endpoint.address, adapter.key_variable)
+            yield upload(job, system, abilities, ", ".join(adapter.addresses), adapter.key_variable)
 
 
 def upload(
     job: Job, system: System, abilities: Abilities, host: str, key: str | None = None
 ) -> Upload:
     # Imported late: they bring in what a check of local systems has no use for.
-    from asrbench.measure import load, throughput
+    from asrbench.measure.catalogue import MEASUREMENTS
     from asrbench.measure.workload import workload
 
     audio_s = workload(job, system, abilities).audio_s
-    audio_s += sum(sweep.audio_sent_s(job, system, abilities) for sweep in (load, throughput))
+    audio_s += sum(own.audio_sent_s(job, system, abilities) for own in MEASUREMENTS)
     price = system.price and system.price.per_audio_hour
     return Upload(
         system=system.name,

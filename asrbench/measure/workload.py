@@ -3,7 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from asrbench.measure import batch, offline, streaming
+from asrbench.measure import batch
+from asrbench.measure.catalogue import MEASUREMENTS
 from asrbench.results.records import Abilities
 from asrbench.runner.caller import crop_s
 from asrbench.runner.job import Job
@@ -30,19 +31,19 @@ def workload(job: Job, system: System, abilities: Abilities) -> Workload:
     def add(task: Task, limit_s: float = float("inf")) -> None:
         work.calls.append((task, lengths_s(job, task, limit_s)))
 
-    passes = offline.plan(job, system, abilities)
-    batches = batch.plan(job, system, abilities)
-    shared = set(passes)
-    own_batches = [task for task in batches if batch.as_pass(task) not in shared]
-    streams = streaming.plan(job, system, abilities)
+    tasks = [task for own in MEASUREMENTS for task in own.calls(job, system, abilities)]
+    passes = {task for task in tasks if task.measure == "offline"}
+    batches = [task for task in tasks if task.measure == "batch"]
     last = max((task.repeat for task in passes), default=0)
     # The memory measurement ends every worker.
-    after_memory = last + bool(batches and streams and not abilities.remote)
+    later = len(tasks) > len(passes) + len(batches)
+    after_memory = last + bool(batches and later and not abilities.remote)
     by_worker: dict[tuple[int, Config], list[Task]] = defaultdict(list)
-    for task in *passes, *own_batches, *streams:
-        add(task)
-        worker = {"offline": task.repeat, "batch": last, "streaming": after_memory}[task.measure]
-        by_worker[worker, task.config].append(task)
+    for task in tasks:
+        if task.measure != "batch" or batch.as_pass(task) not in passes:
+            add(task)
+            worker = {"offline": task.repeat, "batch": last}.get(task.measure, after_memory)
+            by_worker[worker, task.config].append(task)
     hands_over = job.suite.warmup and len(job.suite.systems) > 1 and not abilities.remote
     for (_, config), own in by_worker.items():
         rehearsal = Rehearsal(own, job.audio_s)

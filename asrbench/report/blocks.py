@@ -46,8 +46,10 @@ class Table:
     notes: list[str] = field(default_factory=list)
     #: The report's row behind each of `rows`, if they have conditions.
     sources: list[Row] = field(default_factory=list)
-    #: A page shows it on request.
+    #: A page shows it on request, and Markdown leaves it out.
     folded: bool = False
+    #: The dataset of each of `rows`, where it has one.
+    datasets: list[str | None] = field(default_factory=list)
 
     def interval_widths(self) -> list[int]:
         """For each numeric column, the length of the longest `(low-high)` after a value."""

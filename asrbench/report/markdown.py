@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from asrbench.report.blocks import Alert, Column, Section, Table, printable
-from asrbench.report.portability import LABELS, six
+from asrbench.report.blocks import Alert, Section, Table, printable
+from asrbench.report.portability import in_a_line, overview
 
 #: Inline syntax, and what GitHub turns into mathematics, links, mentions or emoji.
 _INLINE = re.compile(r"[\\`*\[\]<|&~$@#]|(?<![^\W_])_|_(?![^\W_])|:(?=//|[\w+-]+:)|(?<=www)\.")
@@ -27,15 +27,9 @@ def bullets(texts: Iterable[str]) -> str:
 
 
 def table(block: Table) -> str:
-    """A table, with the six portability fields on each row that has conditions."""
-    columns = list(block.columns)
+    """A table, then its notes and the six fields of its rows."""
+    columns = block.columns
     rows = [row + [""] * (len(columns) - len(row)) for row in block.rows]
-    if block.sources:
-        columns += [Column(label, numeric=False) for label in LABELS.values()]
-        rows = [
-            [*row, *six(source.conditions).values()]
-            for row, source in zip(rows, block.sources, strict=True)
-        ]
     lines = [
         [escape(column.header) for column in columns],
         ["--:" if column.numeric else ":--" for column in columns],
@@ -44,15 +38,14 @@ def table(block: Table) -> str:
     return joined(
         block.title and f"### {escape(block.title)}",
         "\n".join(f"| {' | '.join(cells)} |" for cells in lines) if rows else "",
-        bullets(block.notes),
+        bullets(filter(None, [*block.notes, in_a_line(overview(block.sources))])),
     )
 
 
-def section(block: Section) -> str:
+def section(block: Section, level: str = "##") -> str:
     return joined(
-        f"## {escape(block.title)}",
+        f"{level} {escape(block.title)}",
         bullets([*block.findings, *block.caveats]),
-        paragraph(block.guide),
         *map(table, block.tables),
     )
 

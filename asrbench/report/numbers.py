@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from asrbench.metrics import Unit
 from asrbench.results.rows import Interval, Spread
 
 MISSING = "n/a"
@@ -53,6 +54,23 @@ def rate(
     return with_interval(value, None if bare else interval, partial(fixed, decimals=decimals))
 
 
+def percent(
+    value: float | None, words: int | None, interval: Interval | None = None, *, bare: bool = False
+) -> str:
+    """An error rate in a sentence."""
+    figure, space, ends = rate(value, words, interval, bare=bare).partition(" ")
+    return f"{figure}%{space}{ends}"
+
+
+def amount(value: float, unit: Unit) -> str:
+    """A figure of any metric, with its unit."""
+    if unit == "bytes":
+        return f"{mib(round(value))} MiB"
+    return {"ms": f"{ms(value)} ms", "%": f"{fixed(value, 1)}%"}.get(
+        unit, significant(value) + unit
+    )
+
+
 def fixed(value: float | None, decimals: int = 0) -> str:
     return MISSING if value is None else f"{value:z,.{decimals}f}"
 
@@ -95,3 +113,7 @@ def listed(names: list[str], most: int = 4) -> str:
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]

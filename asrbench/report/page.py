@@ -1,23 +1,36 @@
-"""`report.html`: one file with no script, which asks the network for nothing."""
+"""`report.html`: one file, which asks the network for nothing and reads well without script."""
+
+import re
+from base64 import b64encode
+from hashlib import sha256
+from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
+from asrbench.analysis.versus import rows as versus_rows
+from asrbench.metrics import METRICS
 from asrbench.report import numbers, portability
 from asrbench.report.blocks import Alert, printable, split_interval
-from asrbench.report.charts import canvas, speed, sweeps, timeline, tradeoff
+from asrbench.report.charts import along, canvas, speed, sweeps, timeline, tradeoff
 from asrbench.report.charts.canvas import Chart
 from asrbench.report.document import details
-from asrbench.report.sections import run
-from asrbench.report.sections.answer import answer
+from asrbench.report.sections import budgets, run, versus
+from asrbench.report.sections.answer import Answer, answers
+from asrbench.report.sections.build import grouped
 from asrbench.report.sections.quotes import quotes
 from asrbench.report.worst import worst_clips
 from asrbench.results.report import Report
 from asrbench.results.samples import Samples
 
+_RTL = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
+_RIGHT_TO_LEFT = re.compile(f"[{_RTL}](?:[{_RTL} ]*[{_RTL}])?")
+
 
 def as_html(report: Report, samples: Samples) -> str:
-    charts = _charts(report, samples)
+    found = answers(report)
+    charts = _charts(report, samples, found)
+    script = files("asrbench.report").joinpath("templates/report.js").read_text("utf-8")
     environment = Environment(
         loader=PackageLoader("asrbench.report"),
         autoescape=True,
@@ -32,7 +45,7 @@ def as_html(report: Report, samples: Samples) -> str:
     )
     environment.globals.update(
         split_interval=split_interval,
-        split_figures=_split_figures,
+        isolated=_isolated,
         labels=list(portability.LABELS.values()),
     )
     return environment.get_template("report.html").render(
@@ -42,7 +55,12 @@ def as_html(report: Report, samples: Samples) -> str:
         suite_notes=report.notes,
         notes=run.adapter_notes(report),
         warnings=report.warnings,
-        answers=answer(report),
+        unmet=budgets.unmet(report),
+        answers=found,
+        baseline=report.baseline,
+        sentences=_sentences(report, samples, found),
+        script=Markup(script),
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
         sections=[s for s in details(report) if s.tables or s.key in charts],
         charts=charts,
         worst=worst_clips(samples),
@@ -50,24 +68,43 @@ def as_html(report: Report, samples: Samples) -> str:
     )
 
 
-def _split_figures(verdict: str) -> tuple[str, str]:
-    """A verdict's claim, and the figures in brackets at its end."""
-    claim, _, figures = verdict.rpartition(" (")
-    return (claim, f"({figures[:-1]}") if claim and verdict.endswith(").") else (verdict, "")
+def _isolated(text: str) -> Markup:
+    """Text whose right-to-left names leave the figures beside them in their order."""
+    return Markup(_RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", str(escape(printable(text)))))
 
 
-def _charts(report: Report, samples: Samples) -> dict[str, Chart]:
+def _sentences(
+    report: Report, samples: Samples, found: list[Answer]
+) -> dict[str, dict[str, list[str]]]:
+    """By baseline, then dataset: the sentences for each system that the reader may pick."""
+    others = [system.name for system in report.systems if system.name != report.baseline]
+    told = [METRICS[name] for group in versus.TOLD for name in group]
+    rows = [*report.versus, *versus_rows(samples, report, others, told)]
+    by_baseline = grouped(rows, lambda row: row.baseline)
+    return {
+        system.name: {
+            answer.dataset: versus.sentences(
+                report, by_baseline.get(system.name, []), answer.dataset, system.name
+            )
+            for answer in found
+        }
+        for system in report.systems
+    }
+
+
+def _charts(report: Report, samples: Samples, found: list[Answer]) -> dict[str, Chart]:
     """The chart of each section that has something to draw, by the section's key."""
     looks = canvas.looks_of(system.name for system in report.systems)
     with canvas.drawing():
         charts = {
-            **tradeoff.answers(report, looks),
+            **tradeoff.rankings(found, looks),
             "rtf": speed.rtf(report, looks),
             "stages": speed.stages(report),
             "batch": sweeps.batch(report, looks),
             "streaming": sweeps.streaming(report, looks),
             "load": sweeps.load(report, looks),
             "iterations": speed.iterations(report, samples, looks),
+            "along": along.errors_along(samples, looks),
             "timeline": timeline.one_stream(report, samples, looks),
         }
     return {key: chart for key, chart in charts.items() if chart.panels}

@@ -1,6 +1,6 @@
 """The six fields that make a figure portable, as text."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from asrbench.data.bands import band_label, bands
 from asrbench.report.numbers import counted, listed
@@ -23,7 +23,23 @@ def durations(clips: Durations) -> str:
     median = f", median {clips.median_s:.1f} s" if len(span) > 1 else ""
     held = zip(bands(clips.band_edges_s), clips.band_clips, strict=True)
     by_band = ", ".join(f"{count:,} in {band_label(band)}" for band, count in held if count)
-    return f"{counted(clips.clips, 'clip')} of {'-'.join(span)} s{median} ({by_band})"
+    own = f"{counted(clips.clips, 'clip')} of {'-'.join(span)} s{median} ({by_band})"
+    return own + _sampled(clips)
+
+
+def _sampled(clips: Durations) -> str:
+    return ", from a sample of {:,} of {:,}".format(*clips.sampled) if clips.sampled else ""
+
+
+def _range(rows: Sequence[Row]) -> str:
+    """The durations of rows that each have their own."""
+    each = [row.conditions.durations for row in rows]
+    counts = dict.fromkeys(f"{end(own.clips for own in each):,}" for end in (min, max))
+    low, high = min(own.min_s or 0 for own in each), max(own.max_s or 0 for own in each)
+    edges = ", ".join(f"{edge:g}" for edge in each[0].band_edges_s)
+    drawn = "".join(dict.fromkeys(map(_sampled, each)))
+    lengths = f"{low:.1f}-{high:.1f} s (band edges {edges} s)"
+    return f"{' to '.join(counts)} clips a row, of {lengths}{drawn}"
 
 
 def six(conditions: Conditions) -> dict[str, str]:
@@ -36,7 +52,7 @@ def six(conditions: Conditions) -> dict[str, str]:
 def quotable(claim: str, conditions: Conditions) -> str:
     """A claim with everything that it takes to reproduce it."""
     fields = six(conditions) | {"Precision": conditions.dtype, "Normaliser": conditions.normalizer}
-    return f"{claim}. " + " ".join(f"{label}: {v}." for label, v in fields.items() if v)
+    return f"{claim}. {in_a_line(fields)}"
 
 
 def overview(rows: Sequence[Row]) -> dict[str, str]:
@@ -48,6 +64,9 @@ def overview(rows: Sequence[Row]) -> dict[str, str]:
         values: dict[str, dict[str, None]] = {}
         for system, own in fields:
             values.setdefault(system, {})[own[label]] = None
+        if label == LABELS["durations"] and any(len(used) > 1 for used in values.values()):
+            found[label] = _range(rows)
+            continue
         users: dict[str, list[str]] = {}
         for system, used in values.items():
             users.setdefault(_in_one(list(used)), []).append(system)
@@ -59,6 +78,9 @@ def overview(rows: Sequence[Row]) -> dict[str, str]:
 
 
 def _in_one(values: list[str]) -> str:
-    if len(values) == 1 or all(value.isdigit() for value in values):
-        return ", ".join(sorted(values, key=lambda value: (len(value), value)))
-    return "vary by row"
+    joint = ", " if all(value.isdigit() for value in values) else " or "
+    return joint.join(sorted(values, key=lambda value: (len(value), value)))
+
+
+def in_a_line(fields: Mapping[str, str | None]) -> str:
+    return " ".join(f"{label}: {value}." for label, value in fields.items() if value)

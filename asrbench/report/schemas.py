@@ -1,14 +1,16 @@
-"""The JSON Schemas of a suite and of `report.json`.
+"""What is published from the models: the JSON Schemas, and the manual's table of metrics.
 
-`python -m asrbench.report.schemas schemas` brings the published copies up to date.
+`python -m asrbench.report.schemas schemas` brings the copies in a checkout up to date.
 """
 
 import json
+import re
 import sys
 from pathlib import Path
 from typing import Any
 
 from asrbench.atomic import write_atomically
+from asrbench.metrics import METRICS, SELECTORS
 from asrbench.results.report import Report
 from asrbench.suite.model import Suite
 
@@ -45,6 +47,20 @@ def _suite() -> dict[str, Any]:
     return schema
 
 
+def metrics_table() -> str:
+    lines = ["| Name | Is | Unit | Better | Select with | Gated unasked |", "|---" * 6 + "|"]
+    for name, metric in METRICS.items():
+        keys = dict.fromkeys(key for table in metric.tables for key in SELECTORS[table])
+        selectors = ", ".join(f"`{key}`" for key in keys)
+        cells = [f"`{name}`", metric.title, metric.unit, metric.better, selectors]
+        if metric.kind != "delay" or "." not in name:
+            lines.append(f"| {' | '.join([*cells, 'yes' * metric.gated])} |")
+    return "\n".join(lines)
+
+
 if __name__ == "__main__":
+    page = Path(sys.argv[1]).parent / "docs" / "metrics.md"
+    table = f"<!-- catalogue -->\n{metrics_table()}\n<!-- end -->"
+    write_atomically(page, re.sub("(?s)<!-- catalogue.*end -->", table, page.read_text("utf-8")))
     for file_name, text in schemas().items():
         write_atomically(Path(sys.argv[1], file_name), text)

@@ -1,5 +1,7 @@
 """Blocks as Rich renderables, and the summary that a run ends with."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 from rich.console import Console, Group, JustifyMethod, RenderableType
@@ -8,13 +10,14 @@ from rich.text import Text
 
 from asrbench.report.blocks import Alert, Section, Table, printable, split_interval
 from asrbench.report.numbers import counted
-from asrbench.report.portability import overview
-from asrbench.report.sections import brief, capacity, run
-from asrbench.report.sections.answer import answer
+from asrbench.report.portability import in_a_line, overview
+from asrbench.report.sections import brief, budgets, capacity, run
+from asrbench.report.sections.answer import Answer, answers
 from asrbench.results.report import Report
 
 #: Of failures, notes and warnings, the summary shows this many each.
 MOST = 3
+MOST_BUDGETS = 10
 #: From a ranking longer than this, it shows only those on the front.
 LONG = 12
 WIDTH = 80
@@ -28,36 +31,49 @@ def summary(report: Report, console: Console) -> RenderableType:
 
     So that the answer stays on a terminal's screen, glances give way, and then blank lines.
     """
-    answers, glances = answer(report), [block for block in brief.glances(report) if block.rows]
-    for count in range(len(glances), -1 if answers else 0, -1):
-        whole = Group(*_lines(report, answers, glances[:count]))
+    found, glances = answers(report), [block for block in brief.glances(report) if block.rows]
+    ranked = any(answer.rankings for answer in found)
+    for count in range(len(glances), -1 if ranked else 0, -1):
+        whole = Group(*_lines(report, found, glances[:count]))
         if not console.is_terminal or len(console.render_lines(whole)) <= console.height - BELOW:
             return whole
-    fewest = _lines(report, answers, [] if answers else glances[:1])
+    fewest = _lines(report, found, [] if ranked else glances[:1])
     return Group(*(line for line in fewest if line is not BLANK or not console.is_terminal))
 
 
-def _lines(report: Report, answers: list[Section], glances: list[Table]) -> list[RenderableType]:
+def _lines(report: Report, found: list[Answer], glances: list[Table]) -> list[RenderableType]:
     lines: list[RenderableType] = [text(f"{report.name}: {run.byline(report)}", "bold")]
     lines += map(text, run.alerts(report))
-    for section in answers:
-        lines += [BLANK, table(_shortened(section))]
-        lines += [text(line, "cyan") for line in section.findings if not isinstance(line, Alert)]
-        lines += map(text, section.caveats)
+    unmet = [
+        Alert(f"{own.text} {own.next_step} See report.html#{own.section}.")
+        for own in budgets.unmet(report)
+    ]
+    lines += map(text, _few(unmet, MOST_BUDGETS))
+    for answer in found:
+        lines += [BLANK, text(answer.title, "bold underline"), *map(text, answer.versus)]
+        for section in answer.rankings:
+            lines += [BLANK, table(_shortened(section))]
+            lines += [text(line, "cyan") for line in section.findings]
+            lines += map(text, section.caveats)
+    glances = [block for block in brief.essentials(report) if block.rows] + glances
     for block in glances:
         lines += [BLANK, table(replace(block, notes=[]))]
     if limits := capacity.limits(report):
         lines += [BLANK, text("Load", "bold"), *map(text, limits)]
     loads = capacity.load(report).tables
-    rankings = [section.tables[0] for section in answers]
+    rankings = [section.tables[0] for answer in found for section in answer.rankings]
     notes = dict.fromkeys(note for block in rankings for note in block.notes)
-    lines += [BLANK, text(" ".join([*notes, *_fields(rankings or [*glances, *loads])]), "dim")]
-    lines += _few("Note", run.notes(report), "")
-    lines += _few("Failed", brief.failures(report), "red")
-    lines += _few("Budget", brief.budgets(report), "red", most=10)
-    lines += _few("Warning", [run.warning(caution) for caution in report.warnings], "yellow")
-    if met := sum(row.status == "met" for row in report.budgets):
-        lines.append(text(f"{counted(met, 'budget check')} met."))
+    lines += [BLANK, text(" ".join([*notes, _fields(rankings or [*glances, *loads])]), "dim")]
+    for kind, own, style in (
+        ("Note", run.notes(report), ""),
+        ("Failed", brief.failures(report), "red"),
+        ("Warning", [run.warning(caution) for caution in report.warnings], "yellow"),
+    ):
+        lines += [Text.assemble((f"{kind}: ", style), text(line)) for line in _few(own, MOST)]
+    checks = Counter(row.status for row in report.budgets)
+    if checks["met"]:
+        skipped = f", and {checks['skipped']:,} skipped" if checks["skipped"] else ""
+        lines.append(text(f"{counted(checks['met'], 'budget check')} met{skipped}."))
     return lines
 
 
@@ -72,21 +88,20 @@ def _shortened(section: Section) -> Table:
     return replace(block, rows=rows, title=section.title, notes=notes if hidden else [])
 
 
-def _fields(blocks: list[Table]) -> list[str]:
+def _fields(blocks: list[Table]) -> str:
     """The six fields of the first table, and the boundary of any other that has its own."""
     found = [fields for block in blocks if (fields := overview(block.sources))]
     if not found:
-        return []
+        return ""
     boundaries = ", then ".join(dict.fromkeys(fields["Boundary"] for fields in found))
     durations = found[0]["Durations"] + (" in the first table" if len(found) > 1 else "")
-    first = found[0] | {"Boundary": boundaries, "Durations": durations}
-    return [f"{label}: {value}." for label, value in first.items()]
+    return in_a_line(found[0] | {"Boundary": boundaries, "Durations": durations})
 
 
-def _few(kind: str, lines: list[str], style: str, most: int = MOST) -> list[Text]:
-    if len(lines) > most + 1:
-        lines = [*lines[:most], f"{len(lines) - most:,} more are in the report."]
-    return [Text.assemble((f"{kind}: ", style), text(line)) for line in lines]
+def _few(lines: Sequence[str], most: int) -> Sequence[str]:
+    if len(lines) <= most + 1:
+        return lines
+    return [*lines[:most], f"{len(lines) - most:,} more are in the report."]
 
 
 def text(content: str, style: str = "") -> Text:

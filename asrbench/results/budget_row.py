@@ -12,6 +12,9 @@ BudgetStatus = Literal["met", "missed", "skipped", "unmeasured", "unmatched"]
 class BudgetRow(Model):
     system: str | None
     metric: str
+    title: str = ""
+    """The metric in words. `wer` is CER where that leads the row's clips."""
+    table: str = ""
     where: str
     """The row's dataset, band, chunk size and so on, in words."""
     unit: Unit
@@ -20,7 +23,7 @@ class BudgetRow(Model):
     value: float | None = None
     status: BudgetStatus
     """`skipped`: a budget for every system does not apply to this one. `unmeasured`: the run
-    failed before it had the figure. `unmatched`: the suite never produces the figure."""
+    has no figure for the whole row. `unmatched`: the suite never produces the figure."""
     reason: str | None = None
 
     @property

@@ -2,7 +2,10 @@
 
 from typing import Literal
 
-from asrbench.results.rows import BandEdges, Interval, Row
+from pydantic import Field
+
+from asrbench.metrics import ChangeUnit
+from asrbench.results.rows import BandEdges, Interval, Model, Row, Spread
 
 #: `best` beats every other configuration. The leader and those it may not beat are `undecided`.
 Standing = Literal["best", "undecided", "worse"]
@@ -14,6 +17,7 @@ class Choice(Row):
     configuration: str
     """Its name: the system, with the setting that tells it from the system's others."""
     datasets: list[str]
+    """The one dataset that it was ranked on."""
     clips: int = 0
     clips_left_out: int = 0
     """Clips that some configuration finished and another did not. No row counts them."""
@@ -30,9 +34,14 @@ class Choice(Row):
 
 class OfflineChoice(Choice):
     band_s: BandEdges
+    """The suite's `production_band`, or every clip."""
     n: int = 0
     workers: int = 0
-    """Fresh workers that timed its system. It takes 3 to call a difference in speed real."""
+    """The fresh workers that timed it."""
+    total_rtf: float | None = None
+    """Total time over total audio, which `speed` ranks."""
+    total_rtf_interval: Interval | None = None
+    call_ms: Spread = Spread()
     rtf: float | None = None
     """The median over calls."""
     rtf_interval: Interval | None = None
@@ -44,7 +53,8 @@ class LiveChoice(Choice):
     chunk_ms: int
     lookahead_ms: float | None = None
     clock: Literal["replay", "paced"] | None = None
-    keeps_up: bool = True
+    keeps_up: bool | None = True
+    final_delay_ms: Spread = Spread()
     word_delay_p95_ms: float | None = None
     """From a spoken word's end to its lasting appearance."""
     word_delay_p95_interval: Interval | None = None
@@ -52,3 +62,58 @@ class LiveChoice(Choice):
     timed_words: int = 0
     """The recognised words that the delays cover."""
     p95_rough: bool = True
+
+
+class Versus(Model):
+    """One system against the baseline, in one metric, on the clips of a dataset that both did."""
+
+    system: str
+    baseline: str
+    dataset: str
+    metric: str
+    title: str
+    """The metric in words. `wer` is CER where that leads the dataset."""
+    where: str
+    """The settings that it is at, where the metric has several."""
+    value: float
+    baseline_value: float
+    change: float
+    change_unit: ChangeUnit
+    """`%` is of the baseline's value."""
+    interval: Interval | None
+    """Of the change."""
+    verdict: Literal["better", "worse", "same", "undecided"]
+    to_settle: str | None = None
+    clips: int | None = None
+    workers: int | None = None
+    speakers: int | None = None
+    """The number of speakers that it holds for, where they are too few to stand for others."""
+
+
+class Deployment(Model):
+    """The best configuration for one goal, among those that meet the budgets."""
+
+    dataset: str
+    use: Literal["offline", "live"]
+    goal: Literal["fastest", "most accurate"]
+    system: str | None = None
+    """Null if no configuration meets the budgets."""
+    configuration: str | None = None
+    beam_size: int | None = None
+    chunk_ms: int | None = None
+    batch_size: int | None = None
+    speed: float | None = None
+    """Offline, the total RTF over the batch curve's gain at that size. Live, the p95 word delay."""
+    error_rate: float | None = None
+    peak_rss_bytes: int | None = None
+    """At that batch size, given files at the system's own beam size. So is `peak_gpu_bytes`."""
+    peak_gpu_bytes: int | None = None
+    same_as: list[str] = Field(default_factory=list)
+    """Configurations that are as good for this goal, and no better for the other."""
+    undecided_with: list[str] = Field(default_factory=list)
+    """Configurations that it leads as measured, and may not beat."""
+    to_settle: str | None = None
+    speakers: int | None = None
+    """The number of speakers that it holds for, where they are too few to stand for others."""
+    ruled_out: dict[str, str] = Field(default_factory=dict)
+    """Each configuration that does not meet the budgets, and those budgets' metrics."""

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from asrbench.results.budget_row import BudgetRow
 from asrbench.results.capacity import LoadLimitRow, LoadRow, ThroughputRow
-from asrbench.results.headline import LiveChoice, OfflineChoice
+from asrbench.results.headline import Deployment, LiveChoice, OfflineChoice, Versus
 from asrbench.results.rows import (
     AccuracyRow,
     BandEdges,
@@ -70,9 +70,9 @@ class Difference(Model):
     band_s: BandEdges | None = None
     clips: int
     workers: int | None = None
-    """Pairs of fresh workers behind a speed difference. It takes 3 to call one real."""
+    """Pairs of fresh workers behind a speed difference."""
     value: float
-    """For `rtf`, b's time over a's. For an error rate, b's minus a's, in points."""
+    """For `rtf`, b's total time over a's. For an error rate, b's minus a's, in points."""
     interval: Interval | None
     better: str | None
     """The better system's name, or null if the evidence leaves it undecided."""
@@ -95,6 +95,7 @@ class Caution(Model):
 class Report(Model):
     schema_version: int = SCHEMA_VERSION
     status: Literal["complete", "incomplete"]
+    stopped_early: bool = False
     name: str
     started: str
     asrbench_version: str
@@ -103,6 +104,7 @@ class Report(Model):
     schedule: str
     normalizer: str
     production_band: BandEdges
+    """The suite's, or else the band with the most audio in the whole datasets."""
     alignment_convention: str = ALIGNMENT_CONVENTION
     alignment_reference: str
     datasets: dict[str, str]
@@ -121,6 +123,9 @@ class Report(Model):
     drift: list[Drift]
     headline: list[OfflineChoice] = Field(default_factory=list)
     live_headline: list[LiveChoice] = Field(default_factory=list)
+    baseline: str | None = None
+    versus: list[Versus] = Field(default_factory=list)
+    deploy: list[Deployment] = Field(default_factory=list)
     load: list[LoadRow] = Field(default_factory=list)
     load_limits: list[LoadLimitRow] = Field(default_factory=list)
     throughput: list[ThroughputRow] = Field(default_factory=list)

@@ -8,6 +8,7 @@ Interval = tuple[float, float]
 BandEdges = tuple[float, float | None]
 
 NOT_APPLICABLE = "not applicable"
+EMPTY_BAND = "no clips in this band"
 UNDISCLOSED = "undisclosed"
 
 
@@ -166,6 +167,8 @@ class BatchRow(Row, Scored):
     peak_cuda_bytes: int | None = None
     peak_nvml_bytes: int | None = None
     nvml_method: str | None = None
+    by_worker: dict[str, list[int]] = Field(default_factory=dict)
+    """At batch 1: each memory figure over every clip, from each pass's fresh worker."""
 
 
 class BatchCurveRow(Row):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import ndtr, stdtrit
+from scipy.special import betaincinv, ndtr, stdtrit
 
 from asrbench.results.rows import Interval, Spread
 
@@ -60,17 +60,34 @@ def quantile_intervals(
     seed: int = 0,
     weights: ArrayLike | None = None,
 ) -> list[Interval] | None:
-    """95% bootstrap intervals of quantiles, resampling whole clips. None from too few clips."""
+    """95% intervals of quantiles, with whole clips as the unit. None from too few clips."""
     values, codes = np.asarray(values, dtype=float), _codes(clips)
     weight = np.ones(len(values)) if weights is None else np.asarray(weights, dtype=float)
     count = int(codes.max(initial=-1)) + 1
     if count < INTERVAL_CLIPS:
         return None
-    if count >= NORMAL_FROM:
-        return [_large_sample_interval(values, codes, weight, point) for point in points]
-    draws = resampled_quantiles(values, codes, weight, points, resamples(count, seed))
-    found = quantiles(values, points, weight)
-    return [percentiles(own, count, point) for own, point in zip(draws, found, strict=True)]
+
+    def interval(point: float) -> Interval:
+        if count >= NORMAL_FROM:
+            return _large_sample_interval(values, codes, weight, point)
+        if point > 0.5:
+            return _tail_interval(values, codes, weight, point)
+        (draws,) = resampled_quantiles(values, codes, weight, [point], resamples(count, seed))
+        return percentiles(draws, count, quantiles(values, [point], weight)[0])
+
+    return [*map(interval, points)]
+
+
+def _tail_interval(
+    values: np.ndarray, clips: np.ndarray, weights: np.ndarray, point: float
+) -> Interval:
+    """Resampling sees too little of a tail. This takes exact binomial limits, a trial a clip."""
+    sizes = np.bincount(clips, weights)
+    trials = sizes.sum() ** 2 / (sizes @ sizes)
+    below, above = point * trials, (1 - point) * trials
+    ends = [betaincinv(below, above + 1, 0.025), betaincinv(below + 1, above, 0.975)]
+    low, high = quantiles(values, ends, weights)
+    return low, high
 
 
 def resamples(clips: int, seed: int) -> np.ndarray:

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 import pytest
-from asrbench.adapters.pieces import windows
 
 from asrbench import Decoding, InputError
+from asrbench.adapters.pieces import windows
 from asrbench.runner.worker.timer import Laps
 
 hf = pytest.importorskip("transformers")

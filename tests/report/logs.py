@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from rich.console import Console
 
 from asrbench.measure.summary import summarise
+from asrbench.report.sections.answer import answers
 from asrbench.report.terminal import summary
 from asrbench.results import records as r
 from asrbench.results.log import SampleLog
@@ -24,7 +25,10 @@ EVERYTHING = {
 
 @dataclass
 class Made:
-    """A system. It gets `wrong` words of each clip's ten wrong, and shows words `delay_s` late."""
+    """A system. It gets `wrong` words of each clip's ten wrong, and shows words `delay_s` late.
+
+    `rtf`, `wrong` and `delay_s` may each be a function of the clip.
+    """
 
     name: str
     rtf: float = 0.1
@@ -39,10 +43,25 @@ class Made:
     fails: tuple = ()
     mistake: str = "zulu"
     suite: dict = field(default_factory=dict)
+    streams: bool = True
+    mib: int = 100
+    gpu: bool = False
+    #: The least batch size that runs out of memory.
+    ceiling: int = 99
+
+    def on(self, clip, name):
+        value = getattr(self, name)
+        return value(clip) if callable(value) else value
 
 
-def make_log(systems, measure=None, datasets=None, words=WORDS, timed=True, **suite):
-    """`datasets` maps each name to its clips' durations."""
+def make_log(
+    systems, measure=None, datasets=None, words=WORDS, timed=True, clip=None, run=None, **suite
+):
+    """`datasets` maps each name to its clips' durations.
+
+    `timed` is whether clips have word times, or the datasets that do. `clip` gives more fields of
+    a clip from its dataset and number, and `run` more of the run.
+    """
     measure, datasets = measure or {"rtf": {}}, datasets or {"calls": [5.0] * 12}
     log = SampleLog()
     suite |= {
@@ -59,23 +78,24 @@ def make_log(systems, measure=None, datasets=None, words=WORDS, timed=True, **su
             suite=suite,
             host=r.Host("Some CPU", 4, 2**34, "Linux"),
             datasets=dict.fromkeys(datasets, "f00d"),
+            **(run or {}),
         )
     )
     for dataset, durations in datasets.items():
         for n, seconds in enumerate(durations):
             step = seconds / (len(words) or 1)
             spoken = [Word(word, i * step, (i + 0.9) * step) for i, word in enumerate(words)]
-            log.append(
-                r.Reference(
-                    key=f"{dataset}/{n}",
-                    dataset=dataset,
-                    id=str(n),
-                    duration_s=seconds,
-                    text=" ".join(words) or None,
-                    language="en",
-                    words=spoken if timed else None,
-                )
-            )
+            has_times = dataset in timed if isinstance(timed, list) else timed
+            fields = {
+                "key": f"{dataset}/{n}",
+                "dataset": dataset,
+                "id": str(n),
+                "duration_s": seconds,
+                "text": " ".join(words) or None,
+                "language": "en",
+                "words": spoken if has_times else None,
+            }
+            log.append(r.Reference(**fields | (clip(dataset, n) if clip else {})))
     log.append(r.Start())
     for system in systems:
         _measure(log, system, measure)
@@ -84,13 +104,15 @@ def make_log(systems, measure=None, datasets=None, words=WORDS, timed=True, **su
 
 
 def _measure(log, system, measure):
-    abilities = r.Abilities(True, True, system.beams, True, False, system.remote, 40, [], 16000)
+    abilities = r.Abilities(
+        True, system.streams, system.beams, True, False, system.remote, 40, [], 16000
+    )
     log.append(
         r.Engine(
             system=system.name,
             abilities=abilities,
-            device="cpu",
-            gpu=None,
+            device="cuda" if system.gpu else "cpu",
+            gpu="Some GPU" if system.gpu else None,
             threads=2,
             notes=[],
             settings={},
@@ -100,7 +122,7 @@ def _measure(log, system, measure):
         )
     )
     given = system.suite.get("datasets", log.run.datasets)
-    clips = [clip for clip in log.all(r.Reference) if clip.dataset in given]
+    clips = [clip for clip in log.all(r.Reference) if clip.entry in given]
     for clip in clips:
         if int(clip.id) in system.fails:
             log.append(
@@ -118,24 +140,41 @@ def _measure(log, system, measure):
             log.append(_call(system, [clip], "offline", pace, repeat))
             if system.beams and "beam" in measure and repeat < measure["beam"].get("repeats", 1):
                 log.append(_call(system, [clip], "offline", 2 * pace, repeat, beam=5))
-        for chunk_ms in measure.get("streaming", {}).get("chunk_ms", ()):
+        for chunk_ms in measure.get("streaming", {}).get("chunk_ms", []) * system.streams:
             paced = ["paced"] if int(clip.id) < 7 else []
             for clock in paced if system.remote else [*paced, "replay"]:
                 log.append(_stream(system, clip, chunk_ms, clock))
     for size in measure.get("batch", {}).get("sizes", ()):
+        if size >= system.ceiling:
+            log.append(r.Memory(system=system.name, batch_size=size, fits=False))
+            continue
         for start in range(0, 4, size):
             log.append(_call(system, clips[start : start + size], "batch", 1 / min(size, 2)))
-        memory = {"loaded_rss_bytes": 100 * 2**20, "peak_rss_bytes": (100 + size) * 2**20}
-        log.append(r.Memory(system=system.name, batch_size=size, fits=True, **memory))
+        log.append(_memory(system, size))
+    if "batch" not in measure and not system.remote:
+        log.extend([_memory(system, 1, repeat) for repeat in range(len(system.workers))])
+
+
+def _memory(system, size, repeat=None):
+    on_gpu = {"peak_cuda_bytes": size * 2**30, "peak_nvml_bytes": (size + 1) * 2**30}
+    return r.Memory(
+        system=system.name,
+        batch_size=size,
+        fits=True,
+        repeat=repeat,
+        loaded_rss_bytes=system.mib * 2**20,
+        peak_rss_bytes=(system.mib + size) * 2**20,
+        **(on_gpu if system.gpu else {}),
+    )
 
 
 def _heard(system, clip, beam=1):
-    wrong = max(system.wrong - (beam > 1), 0)
+    wrong = max(system.on(clip, "wrong") - (beam > 1), 0)
     return [system.mistake] * wrong + (clip.text or "").split()[wrong:]
 
 
 def _call(system, clips, measure, pace, repeat=0, beam=1):
-    seconds = system.rtf * pace * sum(clip.duration_s for clip in clips)
+    seconds = pace * sum(system.on(clip, "rtf") * clip.duration_s for clip in clips)
     return r.Call(
         system=system.name,
         worker=repeat,
@@ -152,7 +191,7 @@ def _call(system, clips, measure, pace, repeat=0, beam=1):
 
 
 def _stream(system, clip, chunk_ms, clock):
-    heard, late = _heard(system, clip), system.delay_s + chunk_ms / 1000
+    heard, late = _heard(system, clip), system.on(clip, "delay_s") + chunk_ms / 1000
     late += 0.05 * (clock == "paced")
     emissions, shown = [], ""
     for n, word in enumerate(heard):
@@ -190,3 +229,21 @@ def printed(report, width=80):
     console = Console(file=out, width=width, force_terminal=False)
     console.print(summary(report, console))
     return out.getvalue()
+
+
+def sentences(report):
+    """What the answer says, dataset by dataset."""
+    return [
+        line
+        for answer in answers(report)
+        for line in (
+            *answer.versus,
+            *(f for s in answer.rankings for f in (*s.findings, *s.caveats)),
+        )
+    ]
+
+
+def versus(report, metric, system=None, dataset=None):
+    rows = [r for r in report.versus if r.metric == metric and system in (None, r.system)]
+    (row,) = [r for r in rows if dataset in (None, r.dataset)]
+    return row

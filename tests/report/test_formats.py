@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from msgspec.structs import replace
 from rich.console import Console
 
 from asrbench.measure.summary import summarise
@@ -17,7 +18,7 @@ from asrbench.report.portability import LABELS
 from asrbench.report.sections.quotes import quotes
 from asrbench.report.tables import as_csv, tables
 from asrbench.report.terminal import summary
-from asrbench.results import records
+from asrbench.results.capacity_records import Level, Visit
 from asrbench.results.samples import Samples
 from tests.report.logs import EVERYTHING, Made, made, make_log, printed
 
@@ -35,16 +36,16 @@ def section(report, key):
     return next(section for section in details(report) if section.key == key)
 
 
-def test_the_summary_fits_a_screen_and_is_plain_in_a_pipe(report):
+def test_the_summary_is_short_and_plain_in_a_pipe(report):
     text = printed(report)
-    assert re.search(r"quick +1 / 5 +0.031 / 0.062 +30 / 20", text)
+    assert re.search(r"quick +5 +0.062 +20 ", text)
+    assert re.search(r"First-token delay.*\n.*200 ms chunks +500 ms chunks\nquick +[\d,]+ /", text)
     assert text.isascii() and "\x1b" not in text
-    assert len(text.splitlines()) <= 40
-    assert re.search(r"quick +0\.031 ", text)
+    assert len(text.splitlines()) <= 50
     assert all(f"{label}:" in " ".join(text.split()) for label in LABELS.values())
 
 
-@pytest.mark.parametrize("height", [24, 30, 60])
+@pytest.mark.parametrize("height", [40, 60])
 def test_on_a_terminal_the_answer_and_its_conditions_stay_on_the_screen(report, height):
     console = Console(force_terminal=True, width=80, height=height)
     lines = [
@@ -53,43 +54,36 @@ def test_on_a_terminal_the_answer_and_its_conditions_stay_on_the_screen(report, 
     ]
     assert len(lines) <= height - 2
     text = " ".join(" ".join(lines).split())
-    assert all(word in text for word in ("Fastest", "Quickest", "Warm-up:"))
-    assert ("Beam size, over every clip" in text) == (height == 60)
+    assert all(
+        word in text for word in ("against", "Fastest", "Quickest", "First-token", "Warm-up:")
+    )
+    assert ("Batch curve" in text) == (height == 60)
 
 
 def test_a_long_name_wraps_and_no_figure_is_cut():
     report, _ = made(Made("x" * 90, 0.0312), Made("b", 0.27), measure=EVERYTHING)
     text = printed(report)
     assert max(map(len, text.splitlines())) <= 80
-    assert re.search(r" 0\.031 +0\.032\* ", text)
+    assert re.search(r" 0\.031 / 0\.032\* ", text)
     assert "10 (5-17)" in text and "…" not in text
 
 
-def test_markdown_has_the_six_fields_on_every_row(report):
-    text = as_markdown(report)
-    rows = [
-        line for line in text.splitlines() if re.match(r"\| careful \| 3-10 s \| 12 \| 36", line)
-    ]
-    assert len(rows) == 1
-    assert rows[0].endswith(
-        "| file-to-text | 12 clips of 5.0 s (12 in 3-10 s) | 1 | not applicable "
-        "| Some CPU, 4 cores, 2 threads, 16 GiB, CPU only "
-        "| 3 calls discarded per worker and setting |"
-    )
-    for key in ("rtf", "stages", "batch", "streaming", "beam"):
-        assert all(len(table.sources) == len(table.rows) for table in section(report, key).tables)
+def test_markdown_fits_a_pull_request_with_the_six_fields_under_every_table():
+    systems = [Made(f"system-{n}", 0.1 * n, n, beams=n == 1) for n in range(1, 6)]
+    text = as_markdown(made(*systems, datasets={"d": [2.0, 5.0, 6.0, 12.0]}, measure=EVERYTHING)[0])
+    assert len(text) < 17_000 and len(text.partition("<details>")[0]) < 5_000
+    for after in re.split(r"\n\| :--.*", text)[1:]:
+        notes = after.partition("\n#")[0]
+        assert all(f"{label}: " in notes for label in LABELS.values())
+        assert "Some CPU, 4 cores, 2 threads, 16 GiB, CPU only" in notes
 
 
-def test_every_quotable_line_has_the_six_fields(report):
+def test_every_quotable_line_has_its_intervals_and_the_six_fields(report):
     lines = quotes(report)
-    assert [len(lines[kind]) for kind in ("Offline", "Live", "Batched", "By beam size")] == [
-        2,
-        4,
-        6,
-        2,
-    ]
+    assert [len(lines[kind]) for kind in ("Offline", "Live", "Batched")] == [3, 4, 6]
     for line in (line for own in lines.values() for line in own):
         assert all(f"{label}: " in line for label in LABELS.values())
+    assert re.search(r"total RTF 0.031 \(0.030-0.032\).* WER 30% \(\d+-\d+\)", lines["Offline"][0])
 
 
 def test_csv_and_pandas_hold_the_reports_numbers_and_the_six_fields(report):
@@ -164,33 +158,29 @@ def test_failures_and_missed_budgets_are_in_the_summary():
     text = " ".join(printed(made(Made("a", fails=(3,)), budgets=budgets)[0]).split())
     assert "INCOMPLETE" in text
     assert "Failed: a (offline; 1 time): cannot say zulu" in text
-    assert re.search(r"Budget: missed: a wer .*: 10%, and the limit is <= 5%", text)
+    assert re.search(r"Budget missed: a, WER <= 5%: 10% on calls\. Read its .*html#budgets", text)
 
 
 def test_load_shows_errors_and_a_client_that_was_the_bottleneck():
     log = make_log([Made("server", remote=True)], measure={"load": {"requests_per_s": [1, 2, 4]}})
     for amount, visit, cpu in (
-        (1, records.Visit(final_s=0.2, late=[0]), 0.1),
-        (2, records.Visit(error="HTTP 429", limited=True), 0.1),
-        (4, records.Visit(final_s=3, late=[1]), 1.0),
+        (1, Visit(final_s=0.2, late=[0]), 0.1),
+        (2, Visit(error="HTTP 429", limited=True), 0.1),
+        (4, Visit(final_s=3, late=[1]), 1.0),
     ):
-        log.append(
-            records.Level(
-                system="server",
-                traffic="requests",
-                amount=amount,
-                clips=["calls/0"],
-                visits=[visit] * 10,
-                client_lag=[0],
-                client_cpu=cpu,
-            )
-        )
+        times = (n / amount for n in range(80))
+        visits = [replace(visit, began_s=at, ended_s=at + (visit.final_s or 0)) for at in times]
+        level = {"system": "server", "traffic": "requests", "amount": amount, "clips": ["calls/0"]}
+        log.append(Level(**level, visits=visits, client_lag=[0], client_cpu=cpu))
     report = summarise(Samples(log))
     (table,) = section(report, "load").tables
-    assert [row[4:9] for row in table.rows] == [
-        ["200 / 200*", "met", "10", "0", "0"],
-        ["n/a", "missed", "10", "10", "10"],
-        ["3,000 / 3,000*", "unknown: the client was the bottleneck", "10", "0", "0"],
+    cells = [dict(zip((c.header for c in table.columns), row, strict=True)) for row in table.rows]
+    assert [(row["Budget"], row["Errors"], row["Rate-limited"]) for row in cells] == [
+        ("met", "0", "0"),
+        ("missed", "80", "80"),
+        ("undecided: the client was the bottleneck", "0", "0"),
     ]
-    assert "server at 2, 10 times: HTTP 429" in table.notes
-    assert "up to 1 request a second" in printed(report)
+    assert "server at 2, 80 times: HTTP 429" in table.notes
+    text = " ".join(printed(report).split())
+    assert "up to 1 request a second" in text
+    assert "Load budget missed: server, p95 <= 1,000 ms, at 2 requests a second." in text

@@ -1,6 +1,3 @@
-import os
-import shutil
-
 import pytest
 
 from asrbench.measure.summary import summarise
@@ -29,17 +26,6 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
-    path = next(filter(None, map(shutil.which, names)), None)
-    if not path:
-        pytest.skip("install Chromium, or name it in CHROMIUM")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path)
-
-
 @pytest.mark.parametrize("width", [1280, 360])
 def test_the_page_opens_offline_without_errors_and_fits(folder, browser, width):
     page = browser.new_page(viewport={"width": width, "height": 900})
@@ -52,7 +38,7 @@ def test_the_page_opens_offline_without_errors_and_fits(folder, browser, width):
     page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
     assert (requests, errors) == ([address], [])
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert page.locator("img, script").count() == 0
+    assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
     assert page.locator("h1").inner_text() == TAG
     assert "<script>alert(2)</script>" in page.locator("#worst ins").all_inner_texts()
     assert MATHS in page.locator("#stages svg text").all_text_contents()
@@ -100,4 +86,4 @@ def test_the_users_matplotlib_settings_neither_apply_nor_change():
     with matplotlib.rc_context({"text.usetex": True, "svg.fonttype": "path"}):
         page = as_html(*made(Made("a")))
         assert matplotlib.rcParams["text.usetex"]
-    assert "Median RTF</text>" in page
+    assert "Total RTF</text>" in page

@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 
 from asrbench.report.charts import canvas
 from asrbench.report.charts.canvas import Chart, Looks, Panel
+from asrbench.report.numbers import capital
 from asrbench.report.sections.batch import MEMORY
-from asrbench.report.sections.build import grouped, leads_with_cer
+from asrbench.report.sections.build import grouped
 from asrbench.report.sections.capacity import TRAFFIC
 from asrbench.results.report import Report
 
@@ -38,9 +39,9 @@ def batch(report: Report, looks: Looks) -> Chart:
     if plot := sweep(report.batch, looks, size, "Audio s per wall s", speed):
         _mark_knees_and_ceilings(plot, report, looks)
         panels.append(canvas.panel(plot, "Throughput"))
-    for name, caption in MEMORY.items():
-        if plot := sweep(report.batch, looks, size, "MiB", _in_mib(name)):
-            panels.append(canvas.panel(plot, f"{caption} memory"))
+    for metric in (m for m in MEMORY if report.batch_curves and m.name.startswith("peak")):
+        if plot := sweep(report.batch, looks, size, "MiB", _in_mib(metric.name)):
+            panels.append(canvas.panel(plot, capital(metric.title)))
     return Chart(panels, canvas.only(looks, filter(speed, report.batch)))
 
 
@@ -73,14 +74,14 @@ def streaming(report: Report, looks: Looks) -> Chart:
     panels: list[Panel] = []
     drawn = []
     for dataset, rows in list(grouped(normal, lambda r: r.dataset).items())[: canvas.MOST_DATASETS]:
-        metric = "cer" if leads_with_cer(report, dataset) else "wer"
+        metric = min(row.leading_metric for row in rows)
         for caption, y_label, name in (
             ("lasting word delay", "p95, ms", "word_delay_ms.p95"),
             ("first-token delay", "Median, ms", "first_token_ms.median"),
             (f"streamed {metric.upper()}", f"{metric.upper()}, %", metric),
         ):
             if plot := sweep(rows, looks, ("Chunk, ms", "chunk_ms"), y_label, attrgetter(name)):
-                panels.append(canvas.panel(plot, f"{dataset}: {caption}"))
+                panels.append(canvas.panel(plot, f"{dataset}, {caption}"))
                 drawn += [row for row in rows if attrgetter(name)(row) is not None]
     return Chart(panels, canvas.only(looks, drawn))
 

@@ -1,15 +1,14 @@
 """Speed against error rate, with intervals and the Pareto front."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.transforms import Bbox
 
 from asrbench.report.charts import canvas
 from asrbench.report.charts.canvas import Chart, Looks
-from asrbench.report.sections.answer import contests
-from asrbench.results.headline import Choice
-from asrbench.results.report import Report
+from asrbench.report.sections.answer import Answer
+from asrbench.results.headline import Choice, OfflineChoice
 from asrbench.results.rows import Interval
 
 #: Among more points than this, only those on the front are named, and the rest recede.
@@ -26,15 +25,17 @@ class Point(NamedTuple):
     x_interval: Interval | None
 
 
-def answers(report: Report, looks: Looks) -> dict[str, Chart]:
-    """A chart for each section of the answer."""
+def rankings(found: list[Answer], looks: Looks) -> dict[str, Chart]:
+    """A chart for each ranking, by its key."""
     charts = {}
-    for key, offline in contests("offline", report.headline).items():
-        speeds: list[tuple] = [(r, r.rtf, r.rtf_interval) for r in offline]
-        charts[key] = _draw(speeds, "Median RTF", "", looks)
-    for key, live in contests("live", report.live_headline).items():
-        speeds = [(r, r.word_delay_p95_ms, r.word_delay_p95_interval) for r in live]
-        charts[key] = _draw(speeds, "p95 lasting word delay, ms", "Streamed ", looks)
+    for section in (section for answer in found for section in answer.rankings):
+        rows: list[Any] = section.tables[0].sources
+        if isinstance(rows[0], OfflineChoice):
+            speeds = [(r, r.total_rtf, r.total_rtf_interval) for r in rows]
+            charts[section.key] = _draw(speeds, "Total RTF", "", looks)
+        else:
+            speeds = [(r, r.word_delay_p95_ms, r.word_delay_p95_interval) for r in rows]
+            charts[section.key] = _draw(speeds, "p95 lasting word delay, ms", "Streamed ", looks)
     return charts
 
 

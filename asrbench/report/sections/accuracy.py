@@ -1,8 +1,10 @@
-"""Error rates: by beam size, by dataset and slice, and between systems."""
+"""Error rates: by beam size, by dataset and slice; and the other rates."""
 
-from asrbench.data.bands import band_label
+from functools import partial
+
+from asrbench.metrics import OTHER_RATES, Metric
 from asrbench.report import numbers
-from asrbench.report.blocks import Section
+from asrbench.report.blocks import Section, Table
 from asrbench.report.sections.build import (
     CLIPS,
     SYSTEM,
@@ -16,7 +18,7 @@ from asrbench.report.sections.build import (
     without_repeats,
 )
 from asrbench.report.sections.run import normalizer
-from asrbench.results.report import Difference, Report
+from asrbench.results.report import Report
 from asrbench.results.rows import AccuracyRow
 
 SLICE = label("Slice", lambda row: row.slice.replace("=", ": ", 1))
@@ -24,14 +26,15 @@ SLICE = label("Slice", lambda row: row.slice.replace("=", ": ", 1))
 
 def beam(report: Report) -> Section:
     rows = without_repeats(report.beam)
-    if len(report.datasets) == 1:
+    if len(whose(report)) == 1:
         rows = [row for row in rows if not row.slice.startswith("dataset=")]
     order = {key: n for n, key in enumerate(dict.fromkeys((r.system, r.slice) for r in rows))}
     rows.sort(key=lambda row: (order[row.system, row.slice], row.beam_size))
     figures = [
         figure("Beam", "beam_size", numbers.fixed),
-        figure("RTF median", "rtf", numbers.timing),
+        figure("Total RTF", "total_rtf", numbers.timing),
         *error_rates(report, rows),
+        figure("RTF median", "rtf", numbers.timing),
         CLIPS,
         WORDS,
     ]
@@ -61,6 +64,29 @@ def _confusions(row: AccuracyRow) -> str:
     )
 
 
+def beyond_wer(report: Report, notable: bool = False) -> Table:
+    """The catalogue's other rates. `notable` drops ungated ones on which all are perfect."""
+
+    def column(metric: Metric) -> Field:
+        def cell(row: AccuracyRow) -> str:
+            interval = None if notable else row.intervals.get(metric.name)
+            return numbers.with_interval(
+                metric.of(row), interval, partial(numbers.fixed, decimals=1)
+            )
+
+        return Field(
+            f"{numbers.capital(metric.title)}{' %' * (metric.unit == '%')}", cell, optional=True
+        )
+
+    def matters(metric: Metric) -> bool:
+        perfect = 100 if metric.better == "higher" else 0
+        return metric.gated or any(metric.of(row) not in (None, perfect) for row in report.accuracy)
+
+    metrics = [metric for metric in OTHER_RATES if not notable or matters(metric)]
+    rows = [row for row in report.accuracy if any(m.of(row) is not None for m in metrics)]
+    return build(rows, whose(report), [*map(column, metrics)], title="Beyond WER")
+
+
 def accuracy(report: Report) -> Section:
     rows = report.accuracy
     figures = [
@@ -70,22 +96,26 @@ def accuracy(report: Report) -> Section:
         figure("Substituted", "substitutions", numbers.fixed),
         figure("Deleted", "deletions", numbers.fixed),
         figure("Inserted", "insertions", numbers.fixed),
-        figure("Alignment delay, ms", "alignment_delay_ms", numbers.fixed),
-        figure("Failed clips", "failed", numbers.fixed),
+        figure("Alignment delay, ms", "alignment_delay_ms", numbers.fixed, optional=True),
     ]
     table = build(rows, whose(report), figures)
     if any(row.alignment_delay_ms is not None for row in rows):
         table.notes += [f"{report.alignment_convention} Reference: {report.alignment_reference}."]
+    slices = sorted(report.slices, key=lambda row: -(row.error_rate or 0))
+    asked = any(row.slice.partition("=")[0] not in ("all", "dataset", "band") for row in slices)
     by_slice = [*error_rates(report, report.slices), CLIPS, WORDS]
     return Section(
         "accuracy",
         "Accuracy",
-        "Lower is better: errors over reference words, pooled over every clip that a system "
+        "Lower is better: errors over reference words, pooled over the clips that a system "
         f"finished, after the {normalizer(report)} normaliser. Intervals resample speakers where "
         "they are known, and clips otherwise.",
         [
             table,
-            build(report.slices, [SYSTEM, SLICE], by_slice, title="By slice", folded=True),
+            beyond_wer(report),
+            build(
+                slices, [SYSTEM, SLICE], by_slice, title="By slice, worst first", folded=not asked
+            ),
             build(
                 [row for row in rows if row.confusions],
                 [*whose(report), label("Said → recognised", _confusions)],
@@ -93,30 +123,10 @@ def accuracy(report: Report) -> Section:
                 title="Commonest errors",
                 folded=True,
             ),
-            build(
-                report.differences,
-                [label("A", lambda d: d.a), label("B", lambda d: d.b), *whose(report)[1:]],
-                [
-                    label("Metric", _metric),
-                    Field("B against A (95%)", _difference),
-                    label("Better", lambda d: d.better or "undecided"),
-                    CLIPS,
-                    figure("Fresh workers", "workers", numbers.fixed, optional=True),
-                ],
-                title="Each pair of systems, on the clips that both finished",
-                folded=True,
-            ),
         ],
     )
 
 
-def _metric(difference: Difference) -> str:
-    band = f", {band_label(difference.band_s)}" if difference.band_s else ""
-    return difference.metric.upper() + band
-
-
-def _difference(difference: Difference) -> str:
-    if difference.metric == "rtf":
-        return f"{numbers.timing(difference.value, difference.interval)} times"
-    text = numbers.with_interval(difference.value, difference.interval, lambda x: f"{x:+z.1f}")
-    return f"{text} points"
+def along() -> Section:
+    guide = "The error rate of each stretch. A spike shows where an engine lost its way."
+    return Section("along", "Errors along long recordings", guide, [])

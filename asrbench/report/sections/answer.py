@@ -1,19 +1,18 @@
-"""The answer: which configuration to choose, offline and live."""
+"""The answer for each dataset: each system against the baseline, and what to deploy."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from dataclasses import dataclass
 
 from asrbench.data.bands import band_label
 from asrbench.report import numbers
 from asrbench.report.blocks import Alert, Section
 from asrbench.report.numbers import counted, listed
+from asrbench.report.sections import versus
 from asrbench.report.sections.build import SYSTEM, Field, build, figure, grouped, why_empty
-from asrbench.report.sections.verdicts import Claim, left_out, rtf, too_few_workers, verdicts
+from asrbench.report.sections.verdicts import left_out, to_deploy
 from asrbench.results.headline import Choice, LiveChoice, OfflineChoice
 from asrbench.results.report import Report
-from asrbench.results.rows import NOT_APPLICABLE, UNDISCLOSED
-
-C = TypeVar("C", bound=Choice)
+from asrbench.results.rows import NOT_APPLICABLE, UNDISCLOSED, AccuracyRow, StreamingRow
 
 CANNOT_KEEP_UP = Alert("CANNOT KEEP UP with real time: its delay grows without limit")
 CLOCKS = {
@@ -22,23 +21,47 @@ CLOCKS = {
 }
 _FRONT = (
     "Lower left is better, and bars are 95% intervals. The dashed line joins the Pareto front: "
-    "as measured, nothing else is both as quick and as accurate. “Undecided” means that this "
-    "run's evidence cannot settle it."
+    "as measured, nothing else is both as quick and as accurate."
 )
-_PARETO = Field("Pareto", lambda row: row.pareto or numbers.MISSING, numeric=False, optional=True)
+_PARETO = Field(
+    "Pareto", lambda row: row.pareto or numbers.MISSING, numeric=False, detail=True, optional=True
+)
 
 
-def contests(kind: str, rows: Sequence[C]) -> dict[str, list[C]]:
-    """The sets of configurations that were ranked against each other, by their section's key."""
-    groups = grouped(rows, lambda row: tuple(row.datasets)).values()
-    return {f"{kind}-{number}": group for number, group in enumerate(groups, 1)}
+@dataclass
+class Answer:
+    """What a run says about one dataset."""
+
+    dataset: str
+    title: str
+    #: A sentence for each system against the baseline.
+    versus: list[str]
+    #: The offline and the live ranking, each with what to deploy as its findings.
+    rankings: list[Section]
 
 
-def answer(report: Report) -> list[Section]:
-    return [
-        *(_offline(*contest) for contest in contests("offline", report.headline).items()),
-        *(_live(*contest) for contest in contests("live", report.live_headline).items()),
-    ]
+def answers(report: Report) -> list[Answer]:
+    found = []
+    for number, (dataset, rows) in enumerate(
+        grouped(report.accuracy, lambda r: r.dataset).items(), 1
+    ):
+        offline = [row for row in report.headline if row.datasets == [dataset]]
+        live = [row for row in report.live_headline if row.datasets == [dataset]]
+        rankings = [
+            *([_offline(f"offline-{number}", report, offline)] if offline else []),
+            *([_live(f"live-{number}", report, live)] if live else []),
+        ]
+        sentences = versus.sentences(report, report.versus, dataset, report.baseline or "")
+        if rankings or sentences:
+            found.append(Answer(dataset, _title(dataset, [*rows, *live]), sentences, rankings))
+    return found
+
+
+def _title(dataset: str, rows: Sequence[AccuracyRow | Choice]) -> str:
+    sampled = next(filter(None, (row.conditions.durations.sampled for row in rows)), None)
+    if not sampled:
+        return dataset
+    return "{}: estimates for the whole dataset, from {:,} of {:,} clips".format(dataset, *sampled)
 
 
 def _beam(row: Choice) -> str:
@@ -46,87 +69,120 @@ def _beam(row: Choice) -> str:
     return str(size) if isinstance(size, int) else numbers.MISSING
 
 
-def _offline(key: str, rows: list[OfflineChoice]) -> Section:
+def _offline(key: str, report: Report, rows: list[OfflineChoice]) -> Section:
+    def by_call(row: OfflineChoice) -> str:
+        if row.rtf is None:
+            return numbers.MISSING
+        return (
+            f"{numbers.timing(row.rtf)} / {numbers.p95(numbers.timing(row.rtf_p95), row.p95_rough)}"
+        )
+
     figures = [
-        Field("RTF median (95%)", lambda r: numbers.timing(r.rtf, r.rtf_interval)),
-        Field("RTF p95", lambda r: numbers.p95(numbers.timing(r.rtf_p95), r.p95_rough)),
-        *_standing(rows, "", "fastest", "slower"),
+        Field(
+            "Total RTF (95%)",
+            lambda r: numbers.timing(r.total_rtf, r.total_rtf_interval),
+            optional=True,
+        ),
+        _error_rate(rows, ""),
+        Field("RTF median / p95", by_call, optional=True),
+        Field("ms median / p95", lambda row: numbers.spread(row.call_ms), optional=True),
+        _PARETO,
     ]
-    speed = Claim("Fastest", "speed", "rtf", "RTF", rtf)
     sizes = {row.conditions.beam_size for row in rows}
     beam = [Field("Beam", _beam)] if sizes - {1, NOT_APPLICABLE, UNDISCLOSED} else []
-    audio = f"{band_label(rows[0].band_s)} clips of {listed(rows[0].datasets, 3)}"
+    band = f", {band_label(rows[0].band_s)} clips" if rows[0].band_s != (0, None) else ""
     return Section(
         key,
-        f"Offline, {audio}{_size(rows)}",
-        f"RTF is processing time over audio duration, one clip at a time. {_FRONT}",
+        f"Offline{band}{_size(rows)}",
+        f"RTF is processing time over audio duration, here one clip at a time. {_FRONT}",
         [build(rows, [SYSTEM, *beam], figures)],
-        verdicts(rows, speed, "beam size"),
-        [*left_out(rows), *too_few_workers(rows)],
+        _to_deploy(report, rows, "offline"),
+        [*left_out(rows), *_absent(report, rows, report.accuracy, "accuracy or rtf")],
     )
 
 
-def _live(key: str, rows: list[LiveChoice]) -> Section:
+def _live(key: str, report: Report, rows: list[LiveChoice]) -> Section:
     def delay(row: LiveChoice) -> str:
         text = numbers.word_ms(row.word_delay_p95_ms, row.word_delay_p95_interval)
         return numbers.p95(text, row.p95_rough)
 
+    bounded = " (95%)" if any(row.word_delay_p95_interval for row in rows) else ""
+    word = Field(f"p95 word delay, ms{bounded}", delay, optional=True)
+    final = figure("Final text, ms median / p95", "final_delay_ms", numbers.spread)
+    timed = any(row.word_delay_p95_ms is not None for row in rows)
     figures = [
-        Field(
-            "p95 word delay, ms (95%)",
-            delay,
-            about=["word_delay_p95_ms"],
-        ),
-        figure("Words timed", "timed_words", numbers.fixed, detail=True),
-        figure("Look-ahead, ms", "lookahead_ms", numbers.ms, detail=True),
-        *_standing(rows, "Streamed ", "quickest", "later"),
+        word if timed else final,
+        _error_rate(rows, "Streamed "),
+        *([final] if timed else []),
+        figure("Look-ahead, ms", "lookahead_ms", numbers.ms, detail=True, optional=True),
+        _PARETO,
     ]
     table = build(
         rows,
         [SYSTEM, Field("Chunk", lambda r: f"{r.chunk_ms} ms")],
         figures,
-        instead=lambda r: why_empty(r) if r.keeps_up else CANNOT_KEEP_UP,
+        instead=lambda r: CANNOT_KEEP_UP if r.keeps_up is False else why_empty(r),
     )
     clock = next((row.clock for row in rows if row.clock), None)
-    speed = Claim(
-        "Quickest",
-        "speed",
-        "word_delay_p95_ms",
-        "p95 word delay",
-        lambda row: f"{numbers.word_ms(row.word_delay_p95_ms)} ms",
-    )
-    slow = list(grouped((row for row in rows if not row.keeps_up), lambda row: row.configuration))
+    slow = [row.configuration for row in rows if row.keeps_up is False]
+    doubts = [
+        f"{what} for {listed(list(grouped(own, lambda row: row.system)))}: {why}."
+        for name, what in (
+            ("word_delay_p95_ms", "No word delay"),
+            ("keeps_up", "Keeping up is undecided"),
+        )
+        for why, own in grouped(rows, lambda row: row.reasons.get(name)).items()  # noqa: B023
+        if why
+    ]
     return Section(
         key,
-        f"Live, {listed(rows[0].datasets, 3)}{f', {clock} clock' if clock else ''}{_size(rows)}",
+        f"Live{f', {clock} clock' if clock else ''}{_size(rows)}",
         "Word delay runs from the end of a spoken word until it is shown to stay. "
         + (f"Every configuration is {CLOCKS[clock]}. " if clock else "")
-        + _FRONT,
+        + _FRONT * timed,
         [table],
-        verdicts(rows, speed, "chunk size")
+        _to_deploy(report, rows, "live")
         + ([Alert(f"Cannot keep up: {listed(slow, 2)}.")] if slow else []),
-        left_out(rows),
+        [*left_out(rows), *doubts, *_absent(report, rows, report.streaming, "streaming")],
     )
 
 
-def _standing(rows: Sequence[Choice], kind: str, best: str, worse: str) -> list[Field]:
-    def said(header: str, name: str, words: dict[str, str]) -> Field:
-        def cell(row: Choice) -> str:
-            standing = getattr(row, name) or numbers.MISSING
-            return words.get(standing, standing)
-
-        return Field(header, cell, numeric=False, detail=True, optional=True)
-
-    return [
-        Field(
-            f"{kind}{rows[0].metric.upper()} % (95%)",
-            lambda r: numbers.rate(r.error_rate, r.words, r.error_rate_interval),
-            about=["error_rate"],
-        ),
-        said("Speed", "speed", {"best": best, "worse": worse}),
-        said("Accuracy", "accuracy", {}),
-        _PARETO,
+def _to_deploy(report: Report, rows: Sequence[Choice], use: str) -> list[str]:
+    picks = [
+        pick for pick in report.deploy if (pick.use, [pick.dataset]) == (use, rows[0].datasets)
     ]
+    return to_deploy(picks, rows)
+
+
+def _absent(
+    report: Report, rows: Sequence[Choice], table: Sequence[AccuracyRow | StreamingRow], key: str
+) -> list[str]:
+    """Why each system that a ranking lacks is not in it."""
+    (dataset,), listed_here = rows[0].datasets, {row.system for row in rows}
+    given = {row.system for row in report.accuracy if row.dataset == dataset}
+
+    def why(system: str) -> str:
+        own = (why_empty(r) for r in table if (r.system, r.dataset) == (system, dataset))
+        reason = next(own, None) or f"`measure` does not name {key}"
+        return (
+            reason.removeprefix(f"{NOT_APPLICABLE}: ")
+            if system in given
+            else "not given this dataset"
+        )
+
+    missing = [system.name for system in report.systems if system.name not in listed_here]
+    return [
+        f"Not here: {listed(names)} ({reason})." for reason, names in grouped(missing, why).items()
+    ]
+
+
+def _error_rate(rows: Sequence[Choice], kind: str) -> Field:
+    return Field(
+        f"{kind}{rows[0].metric.upper()} % (95%)",
+        lambda r: numbers.rate(r.error_rate, r.words, r.error_rate_interval),
+        about=["error_rate"],
+        optional=True,
+    )
 
 
 def _size(rows: Sequence[Choice]) -> str:

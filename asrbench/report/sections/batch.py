@@ -1,5 +1,6 @@
 """The batch curve and its memory."""
 
+from asrbench.metrics import METRICS
 from asrbench.report import numbers
 from asrbench.report.blocks import Alert, Section
 from asrbench.report.sections.build import (
@@ -16,11 +17,7 @@ from asrbench.report.sections.build import (
 from asrbench.results.report import Report
 from asrbench.results.rows import BatchCurveRow, BatchRow
 
-MEMORY = {
-    "peak_rss_bytes": "Host peak",
-    "peak_cuda_bytes": "CUDA peak",
-    "peak_nvml_bytes": "NVML peak",
-}
+MEMORY = [metric for metric in METRICS.values() if metric.kind == "memory"]
 
 
 def _instead(row: BatchRow) -> str | None:
@@ -36,24 +33,26 @@ def _verdict(curve: BatchCurveRow) -> str:
 def batch(report: Report) -> Section:
     rows = without_repeats(report.batch)
     figures = [
-        label("Mode", lambda row: row.mode),
         Field(
             "Audio s per s (range)",
             lambda r: numbers.timing(r.audio_s_per_s, r.audio_s_per_s_range),
-            about=["audio_s_per_s"],
+            optional=True,
         ),
-        *error_rates(report, rows),
-        figure("Texts unlike batch 1", "differs_from_batch_1", numbers.fixed),
-        figure("Padding %", "padding_waste", numbers.fixed),
-        figure("Host loaded, MiB", "loaded_rss_bytes", numbers.mib),
+        *(error_rates(report, rows) if report.batch_curves else ()),
         *(
-            figure(f"{header}, MiB", name, numbers.mib, optional=name != "peak_rss_bytes")
-            for name, header in MEMORY.items()
+            figure(f"{numbers.capital(m.title)}, MiB", m.name, numbers.mib, optional=True)
+            for m in MEMORY
         ),
+        figure("Texts unlike batch 1", "differs_from_batch_1", numbers.fixed, optional=True),
+        figure("Padding %", "padding_waste", numbers.fixed, optional=True),
+        *([label("Mode", lambda row: row.mode)] if report.batch_curves else ()),
     ]
     size = figure("Batch", "batch_size", numbers.fixed)
     table = build(rows, [SYSTEM, size], figures, instead=_instead)
     table.notes += dict.fromkeys(f"NVML: {row.nvml_method}." for row in rows if row.nvml_method)
+    if not report.batch_curves:
+        guide = "The median over the workers that took every clip, one at a time."
+        return Section("batch", "Memory", guide, [table])
     bucketed = "bucketed" if all(row.bucketed for row in rows) else "not bucketed"
     return Section(
         "batch",

@@ -3,42 +3,57 @@
 from collections.abc import Callable
 from dataclasses import replace
 from textwrap import shorten
+from typing import TypeVar
 
 from asrbench.data.bands import band_label
 from asrbench.report import numbers
 from asrbench.report.blocks import Table
 from asrbench.report.numbers import MISSING
 from asrbench.report.sections import capacity
-from asrbench.report.sections.batch import MEMORY
+from asrbench.report.sections.accuracy import beyond_wer
 from asrbench.report.sections.build import Field, build, grouped, label, whose
 from asrbench.report.sections.run import during
+from asrbench.report.sections.streaming import really_paced
 from asrbench.results.report import Report
-from asrbench.results.rows import AccuracyRow, BandEdges, BatchRow, BeamRow
+from asrbench.results.rows import BandEdges, BatchRow, Spread
 
-MOST_BANDS = 4
+T = TypeVar("T")
+
+MOST_COLUMNS = 4
+
+
+def essentials(report: Report) -> list[Table]:
+    """What the answer leaves out, and a reader must still see."""
+    return [beyond_wer(report, notable=True), _first_token(report)]
 
 
 def glances(report: Report) -> list[Table]:
     fleet = capacity.throughput(report)
-    return [
-        _every_clip(report),
-        _batch(report),
-        _beam(report),
-        replace(fleet.tables[0], title=fleet.title),
-    ]
+    return [replace(fleet.tables[0], title=fleet.title), _batch(report), _bands(report)]
 
 
-def _errors(row: AccuracyRow | BeamRow) -> str:
-    if row.leading_metric == "cer":
-        return f"CER {numbers.fixed(row.cer, 1)}"
-    return numbers.rate(row.wer, row.words, row.wer_interval, bare=True)
+def _first_token(report: Report) -> Table:
+    rows = [row for row in report.streaming if row.first_token_ms.n and row.keeps_up is not False]
+    delays = {(row.system, row.dataset, row.chunk_ms): row.first_token_ms for row in rows}
+
+    def chunk(size: int) -> Field:
+        return Field(
+            f"{size} ms chunks",
+            lambda r: numbers.spread(delays.get((r.system, r.dataset, size), Spread())),
+        )
+
+    return build(
+        really_paced([*{(row.system, row.dataset): row for row in rows}.values()]),
+        whose(report),
+        [*map(chunk, _few(sorted({row.chunk_ms for row in rows})))],
+        title="First-token delay on the paced clips, ms median / p95",
+    )
 
 
-def _every_clip(report: Report) -> Table:
+def _bands(report: Report) -> Table:
     medians = {(r.system, r.dataset, r.band_s): r.median for r in report.rtf if r.median}
     bands = sorted({band for *_, band in medians}, key=lambda band: band[0])
-    if len(bands) > MOST_BANDS:
-        bands = [*bands[: MOST_BANDS - 1], bands[-1]]
+    timed = {key[:2] for key in medians} if len(bands) > 1 else set()
 
     def band(edges: BandEdges) -> Field:
         return Field(
@@ -46,11 +61,15 @@ def _every_clip(report: Report) -> Table:
         )
 
     return build(
-        [row for row in report.accuracy if row.clips],
+        [row for row in report.accuracy if (row.system, row.dataset) in timed],
         whose(report),
-        [*map(band, bands), Field("WER %", _errors)],
-        title="Median RTF by band, and WER over every clip" if bands else "Every clip",
+        [*map(band, _few(bands))],
+        title="Median RTF by band",
     )
+
+
+def _few(columns: list[T]) -> list[T]:
+    return columns if len(columns) <= MOST_COLUMNS else [*columns[: MOST_COLUMNS - 1], columns[-1]]
 
 
 def _batch(report: Report) -> Table:
@@ -85,24 +104,12 @@ def _batch(report: Report) -> Table:
         [
             span("Audio s per s", "audio_s_per_s", numbers.timing),
             Field("Knee", knee),
-            *(span(f"{h.split()[0]} MiB", name, numbers.mib) for name, h in MEMORY.items()),
+            span("Host MiB", "peak_rss_bytes", numbers.mib),
+            span("CUDA MiB", "peak_cuda_bytes", numbers.mib),
+            span("GPU MiB", "peak_nvml_bytes", numbers.mib),
             Field("Fits", ceiling, optional=True),
         ],
         title="Batch curve and peak memory",
-    )
-
-
-def _beam(report: Report) -> Table:
-    swept = [row for row in report.beam if row.slice == "all" and row.rtf is not None]
-
-    def each(header: str, cell: Callable[[BeamRow], str]) -> Field:
-        return Field(header, lambda rows: " / ".join(map(cell, rows)), numeric=False)
-
-    return build(
-        list(grouped(swept, lambda row: row.system).values()),
-        [label("System", lambda rows: rows[0].system), each("Beam", lambda r: str(r.beam_size))],
-        [each("RTF median", lambda row: numbers.timing(row.rtf)), each("WER %", _errors)],
-        title="Beam size, over every clip",
     )
 
 
@@ -111,13 +118,4 @@ def failures(report: Report) -> list[str]:
         f"{failure.system} ({during(failure)}; {numbers.counted(failure.count, 'time')}): "
         + shorten(failure.message, 240, placeholder=" ...")
         for failure in report.failures
-    ]
-
-
-def budgets(report: Report) -> list[str]:
-    return [
-        f"{row.status}: {' '.join(filter(None, [row.system, row.metric, row.where]))}: "
-        + (row.reason or f"{row.value_text}, and the limit is {row.limit_text}")
-        for row in sorted(report.budgets, key=lambda row: row.status == "skipped")
-        if row.status != "met"
     ]

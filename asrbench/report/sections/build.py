@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from asrbench.report import numbers
-from asrbench.report.blocks import Column, Table
+from asrbench.report.blocks import Alert, Column, Table
 from asrbench.results.report import Report
 from asrbench.results.rows import Row
 
@@ -43,34 +43,33 @@ def figure(header: str, name: str, show: Callable[[Any], str], **options: bool) 
 SYSTEM = label("System", lambda row: row.system)
 DATASET = label("Dataset", lambda row: row.dataset)
 CLIPS = figure("Clips", "clips", numbers.fixed)
-WORDS = figure("Words", "words", numbers.fixed)
+WORDS = Field(
+    "Words", lambda r: numbers.fixed(r.units) + " chars" * (r.leading_metric == "cer"), detail=True
+)
+FAILED = Field(
+    "Failed clips", lambda r: Alert(f"{r.failed:,}") if r.failed else "0", about=["failed"]
+)
 
 
 def error_rates(report: Report, rows: Sequence[Any], kind: str = "") -> list[Field]:
-    """WER with its interval, and CER too if the run has a script written without spaces."""
-    intervals = any(getattr(row, "wer_interval", None) for row in rows)
-    wer = Field(
-        f"{kind}WER %{' (95%)' if intervals else ''}",
-        lambda row: numbers.rate(row.wer, row.words, getattr(row, "wer_interval", None)),
-        about=["wer"],
-    )
-    return [Field(f"{kind}CER %", cer), wer] if leads_with_cer(report) else [wer]
+    """The error rate that leads each row's clips, with its interval."""
+    names = sorted({row.leading_metric.upper() for row in rows if row.error_rate is not None})
+    intervals = " (95%)" if any(row.error_rate_interval for row in rows) else ""
 
+    def column(name: str) -> Field:
+        def cell(row: Any) -> str:
+            if row.leading_metric.upper() != name:
+                return numbers.MISSING
+            return numbers.rate(row.error_rate, row.units, row.error_rate_interval)
 
-def cer(row: Any) -> str:
-    interval = getattr(row, "cer_interval", None)
-    return numbers.with_interval(row.cer, interval, lambda percent: numbers.fixed(percent, 1))
+        return Field(f"{kind}{name} %{intervals}", cell, about=["wer"], optional=True)
+
+    return [column(name) for name in names[::-1] or ["WER"]]
 
 
 def whose(report: Report) -> list[Field]:
     """The system, and the dataset if there are several."""
-    return [SYSTEM, DATASET] if len(report.datasets) > 1 else [SYSTEM]
-
-
-def leads_with_cer(report: Report, dataset: str | None = None) -> bool:
-    led = [row.dataset for row in report.accuracy if row.leading_metric == "cer"]
-    led += [name for row in report.live_headline if row.metric == "cer" for name in row.datasets]
-    return bool(led) if dataset is None else dataset in led
+    return [SYSTEM, DATASET] if len({row.dataset for row in report.accuracy}) > 1 else [SYSTEM]
 
 
 def why_empty(row: Any) -> str | None:
@@ -89,11 +88,16 @@ def build(
     """`labels` say which row it is. Where `instead` gives a sentence, it replaces the figures."""
     measured = [row for row in rows if not instead(row)]
     notes = _reasons(measured, figures)
-    figures = [
+    filled = [
         field
         for field in figures
         if not field.optional or any(field.cell(row) != numbers.MISSING for row in measured)
     ]
+    # A row with a sentence is known by being short, so it takes two columns.
+    figures = filled if len(filled) > 1 or len(measured) == len(rows) else figures
+    failing = any(getattr(row, "failed", 0) for row in measured)
+    if failing and not any("failed" in field.about and not field.detail for field in figures):
+        figures = [*(field for field in figures if "failed" not in field.about), FAILED]
     cells = [
         [field.cell(row) for field in labels]
         + ([why] if (why := instead(row)) else [field.cell(row) for field in figures])
@@ -113,6 +117,7 @@ def build(
         notes,
         [row for row in rows if isinstance(row, Row)],
         folded,
+        [getattr(row, "dataset", None) or getattr(row, "datasets", [None])[0] for row in rows],
     )
 
 

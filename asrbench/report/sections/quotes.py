@@ -1,37 +1,59 @@
-"""A line for each configuration that can be quoted alone: it carries the six fields."""
+"""A line for each configuration that can be quoted alone, with its intervals and its six fields."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
 
 from asrbench.data.bands import band_label
 from asrbench.report import numbers
 from asrbench.report.portability import quotable
 from asrbench.report.sections.answer import CLOCKS
-from asrbench.report.sections.verdicts import error_rate, rtf
+from asrbench.report.sections.verdicts import error_rate
 from asrbench.results.capacity import ThroughputRow
 from asrbench.results.headline import Choice, LiveChoice, OfflineChoice
 from asrbench.results.report import Report
-from asrbench.results.rows import BatchRow, BeamRow
+from asrbench.results.rows import BatchRow, Row, Scored
 
 
-def quotes(report: Report) -> dict[str, list[str]]:
+def quotes(report: Report, brief: bool = False) -> dict[str, list[str]]:
+    """By kind. `brief` keeps, of the settings that a run sweeps, only those to deploy."""
+    chosen = {(pick.dataset, pick.configuration) for pick in report.deploy}
+    swept = {row.system for row in report.headline if row.configuration != row.system}
+
+    def lines(rows: Iterable[Any], claim: Callable[[Any], str]) -> list[str]:
+        return [quotable(claim(row) + _status(report, row), row.conditions) for row in rows]
+
+    def kept(row: Choice) -> bool:
+        alone = isinstance(row, OfflineChoice) and row.system not in swept
+        return bool(row.clips) and (
+            not brief or alone or (*row.datasets, row.configuration) in chosen
+        )
+
     found = {
-        "Offline": [_offline(row) for row in report.headline if row.rtf is not None],
-        "Live": [_live(row) for row in report.live_headline if row.clips],
-        "Batched": [_batched(row) for row in report.batch if row.audio_s_per_s is not None],
-        "By beam size": [
-            quotable(
-                f"{row.system}, offline: median RTF {numbers.timing(row.rtf)}, {_wer(row)}",
-                row.conditions,
-            )
-            for row in report.beam
-            if row.slice == "all" and row.rtf is not None
-        ],
-        "Load": [
-            quotable(f"{row.system} {row.verdict}", row.conditions)
-            for row in report.load_limits
-            if row.most
-        ],
-        "Throughput": [_fleet(row) for row in report.throughput if row.audio_s],
+        "Offline": lines(filter(kept, report.headline), _offline),
+        "Live": lines(filter(kept, report.live_headline), _live),
+        "Batched": lines(
+            (row for row in report.batch if row.audio_s_per_s and not brief), _batched
+        ),
+        "Load": lines(
+            (r for r in report.load_limits if r.most), lambda r: f"{r.system} {r.verdict}"
+        ),
+        "Throughput": lines(
+            (r for r in report.throughput if r.audio_hours_per_compute_hour), _fleet
+        ),
     }
-    return {title: lines for title, lines in found.items() if lines}
+    return {title: own for title, own in found.items() if own}
+
+
+def _status(report: Report, row: Row) -> str:
+    others = getattr(row, "clips_left_out", 0)
+    notes = [
+        f"it failed on {numbers.counted(row.failed, 'clip')}" if row.failed else "",
+        f"{numbers.counted(others, 'clip')} that not all systems finished are left out"
+        if others
+        else "",
+        "the run stopped early" if report.stopped_early else "",
+    ]
+    return f". INCOMPLETE: {'; '.join(filter(None, notes))}" if any(notes) else ""
 
 
 def _accuracy(row: Choice, kind: str = "") -> str:
@@ -42,51 +64,50 @@ def _accuracy(row: Choice, kind: str = "") -> str:
 
 
 def _offline(row: OfflineChoice) -> str:
-    p95 = f"{'rough ' if row.p95_rough else ''}p95 {numbers.timing(row.rtf_p95)}"
-    return quotable(
-        f"{row.system}, offline, on {band_label(row.band_s)} clips of {', '.join(row.datasets)}: "
-        f"median RTF {rtf(row)} ({p95}), {_accuracy(row)}",
-        row.conditions,
+    band = f"{band_label(row.band_s)} clips of " if row.band_s != (0, None) else ""
+    speed = (
+        f"total RTF {numbers.timing(row.total_rtf, row.total_rtf_interval)}, median "
+        f"{numbers.timing(row.rtf, row.rtf_interval)}, {'rough ' * row.p95_rough}p95 "
+        f"{numbers.timing(row.rtf_p95)}, "
+    )
+    return (
+        f"{row.system}, offline, on {band}{row.datasets[0]}: {speed * bool(row.n)}{_accuracy(row)}"
     )
 
 
 def _live(row: LiveChoice) -> str:
     ahead = "unstated" if row.lookahead_ms is None else f"{numbers.ms(row.lookahead_ms)} ms"
-    delay = "word delay not measured"
+    delay = f"median final delay {numbers.ms(row.final_delay_ms.median)} ms"
     if row.word_delay_p95_ms is not None:
         delay = (
-            f"{'rough ' if row.p95_rough else ''}p95 lasting word delay "
-            f"{numbers.word_ms(row.word_delay_p95_ms)} ms "
-            f"(median {numbers.word_ms(row.word_delay_median_ms)} ms)"
+            f"{'rough ' * row.p95_rough}p95 lasting word delay "
+            f"{numbers.word_ms(row.word_delay_p95_ms, row.word_delay_p95_interval)} ms, "
+            f"median {numbers.word_ms(row.word_delay_median_ms)} ms"
         )
-    return quotable(
+    return (
         f"{row.system}, live in {row.chunk_ms} ms chunks with {ahead} look-ahead, on "
-        f"{', '.join(row.datasets)}, {CLOCKS[row.clock or 'paced']}: {delay}, "
-        f"{_accuracy(row, 'streamed ')}",
-        row.conditions,
+        f"{row.datasets[0]}, {CLOCKS[row.clock or 'paced']}: {delay}, {_accuracy(row, 'streamed ')}"
     )
 
 
-def _wer(row: BatchRow | BeamRow | ThroughputRow) -> str:
-    if row.wer is None:
-        return "no references"
-    interval = getattr(row, "wer_interval", None)
-    return f"WER {numbers.rate(row.wer, row.words, interval, bare=True)}%"
+def _error_rate(row: Scored) -> str:
+    if row.error_rate is None:
+        return "no error rate"
+    rate = numbers.percent(row.error_rate, row.units, row.error_rate_interval)
+    return f"{row.leading_metric.upper()} {rate}"
 
 
 def _batched(row: BatchRow) -> str:
-    speed = numbers.timing(row.audio_s_per_s, row.audio_s_per_s_range, bare=True)
-    return quotable(
+    speed = numbers.timing(row.audio_s_per_s, row.audio_s_per_s_range)
+    return (
         f"{row.system}, batch {row.batch_size} ({row.mode}): {speed} audio seconds a second, "
-        + _wer(row),
-        row.conditions,
+        + _error_rate(row)
     )
 
 
 def _fleet(row: ThroughputRow) -> str:
     speed = numbers.timing(row.audio_hours_per_compute_hour)
-    return quotable(
+    return (
         f"{row.system}, {numbers.counted(row.workers, 'worker')}: {speed} audio hours a compute "
-        f"hour, {_wer(row)}",
-        row.conditions,
+        f"hour, {_error_rate(row)}"
     )

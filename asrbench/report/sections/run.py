@@ -7,7 +7,7 @@ from typing import Any
 from asrbench.report import numbers
 from asrbench.report.blocks import Alert, Column, Section, Table
 from asrbench.report.numbers import counted, listed
-from asrbench.report.sections.build import SYSTEM, Field, build, figure, label
+from asrbench.report.sections.build import SYSTEM, build, figure, label
 from asrbench.results.report import Caution, FailedWork, Report
 
 
@@ -20,8 +20,6 @@ def alerts(report: Report) -> list[str]:
         systems = listed(list(dict.fromkeys(failure.system for failure in report.failures)))
         count = counted(sum(failure.count for failure in report.failures), "failure")
         found.append(f"{count} in {systems}. Failed clips are in no figure.")
-    if missed := [row for row in report.budgets if row.status not in ("met", "skipped")]:
-        found.append(f"{counted(len(missed), 'budget check')} not met.")
     return list(map(Alert, found))
 
 
@@ -65,24 +63,6 @@ def failures(report: Report) -> Section:
     )
 
 
-def budgets(report: Report) -> Section:
-    def status(row: Any) -> str:
-        text = f"{row.status}: {row.reason}" if row.reason else row.status
-        return text if row.status in ("met", "skipped") else Alert(text)
-
-    fields = [
-        label("System", lambda row: row.system or "any"),
-        label("Metric", lambda row: row.metric),
-        label("Where", lambda row: row.where),
-        Field("Measured", lambda row: row.value_text),
-        Field("Limit", lambda row: row.limit_text),
-        Field("Status", status, numeric=False),
-    ]
-    rows = sorted(report.budgets, key=lambda row: row.status in ("met", "skipped"))
-    guide = "The suite's limits, each checked on every row that it selects."
-    return Section("budgets", "Budgets", guide, [build(rows, fields, [])])
-
-
 def _settings(values: dict[str, Any]) -> str:
     return ", ".join(
         f"{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
@@ -106,7 +86,6 @@ def setup(report: Report) -> Section:
     name = label("System", lambda system: system.name)
     start = [
         label("Adapter", lambda system: system.adapter),
-        label("Hardware", lambda system: system.hardware),
         figure("Fresh workers", "workers", numbers.fixed),
         figure("Load, s", "load_s", numbers.timing),
         figure("First call, s", "first_call_s", numbers.timing),
@@ -116,6 +95,7 @@ def setup(report: Report) -> Section:
         figure("Failures", "failures", numbers.fixed),
     ]
     settings = [
+        label("Hardware", lambda system: system.hardware),
         label("Options", lambda system: _settings(system.options)),
         label("Effective settings", lambda system: _settings(system.settings)),
         label("Versions", lambda system: _settings(system.versions)),
@@ -135,7 +115,7 @@ def setup(report: Report) -> Section:
         [
             build(report.systems, [name], start),
             build(report.systems, [name], settings, title="Settings and versions", folded=True),
-            Table([Column("Item", False), Column("Value", False)], facts, "The run"),
+            Table([Column("Item", False), Column("Value", False)], facts, "The run", folded=True),
         ],
     )
 

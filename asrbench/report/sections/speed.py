@@ -11,20 +11,21 @@ from asrbench.report.sections.build import (
     figure,
     label,
     whose,
+    why_empty,
     without_repeats,
 )
 from asrbench.results.report import Report
-from asrbench.results.rows import RtfRow
+from asrbench.results.rows import EMPTY_BAND, RtfRow
 from asrbench.stages import STAGES
 
 BAND = label("Band", lambda row: band_label(row.band_s))
 
 
 def rtf(report: Report) -> Section:
-    rows = without_repeats(report.rtf)
+    rows = without_repeats([row for row in report.rtf if why_empty(row) != EMPTY_BAND])
     figures = [
-        CLIPS,
-        figure("Calls", "n", numbers.fixed),
+        figure("Total RTF", "total_rtf", numbers.timing),
+        *error_rates(report, rows),
         Field(
             "RTF median (95%)",
             lambda r: numbers.timing(r.median, r.median_interval),
@@ -36,14 +37,15 @@ def rtf(report: Report) -> Section:
             lambda r: numbers.p95(numbers.timing(r.p95, r.p95_interval), r.p95_rough),
             about=["p95"],
         ),
-        *error_rates(report, rows),
+        CLIPS,
+        figure("Calls", "n", numbers.fixed, detail=True),
     ]
     return Section(
         "rtf",
         "RTF by duration band",
         "Lower is faster: an RTF of 0.1 takes 6 minutes for an hour of audio. A line that falls "
         "to the right has a fixed cost for each call, which short clips feel most. Intervals "
-        "resample clips, and each row covers the clips that its system finished. “Across "
+        "cover the choice of clips and of workers. Each row is of its own finished clips. “Across "
         "workers” is how far the median on these same clips could move if it were run again.",
         [build(rows, [*whose(report), BAND], figures)],
     )

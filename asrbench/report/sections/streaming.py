@@ -20,7 +20,7 @@ from asrbench.report.sections.build import (
     without_repeats,
 )
 from asrbench.results.report import Report
-from asrbench.results.rows import StreamingRow
+from asrbench.results.rows import Conditions, StreamingRow
 
 
 def _instead(row: StreamingRow) -> str | None:
@@ -50,6 +50,16 @@ def _on_paced_clips(field: Field) -> Field:
     return replace(field, cell=lambda row: field.cell(row.paced), about=())
 
 
+def really_paced(rows: list[StreamingRow]) -> list[StreamingRow]:
+    """The rows, with the durations of the clips that were played in real time."""
+
+    def paced(row: StreamingRow) -> Conditions:
+        durations = row.paced_durations or row.conditions.durations
+        return row.conditions.model_copy(update={"durations": durations})
+
+    return [row.model_copy(update={"conditions": paced(row)}) for row in rows]
+
+
 def streaming(report: Report) -> Section:
     rows = without_repeats(report.streaming)
     normal = [row for row in rows if not _instead(row)]
@@ -59,37 +69,34 @@ def streaming(report: Report) -> Section:
     final = _delay("Audio end to final text", "final_delay_ms")
     compute = figure("Compute RTF", "compute_rtf", numbers.timing)
     accuracy = [*error_rates(report, rows, "Streamed "), WORDS]
+    timed = any(row.word_delay_ms.n for row in normal)
     main = [
-        figure("Look-ahead, ms", "lookahead_ms", numbers.ms),
-        figure("Context, ms", "context_ms", numbers.ms),
-        _delay("First token (paced)", "first_token_ms"),
-        Field("Chunks with no token", _silent, about=["chunks_without_token"]),
+        *([lasting, *accuracy, final] if timed else [final, *accuracy, lasting]),
         clock,
-        lasting,
-        *accuracy,
+        figure("Look-ahead, ms", "lookahead_ms", numbers.ms, detail=True),
+        figure("Context, ms", "context_ms", numbers.ms, detail=True),
     ]
     more = [
         clock,
         _delay("Word first shown", "word_first_delay_ms", numbers.word_ms),
         figure("Words matched %", "words_matched", numbers.fixed),
         _delay("Audio start to first text", "time_to_first_word_ms"),
-        final,
         figure("Partials revised %", "revised_partials", numbers.fixed),
         compute,
         figure("Alignment delay, ms", "alignment_delay_ms", numbers.fixed, optional=True),
-        figure("Failed", "failed", numbers.fixed),
         figure("Retries", "retries", lambda n: numbers.fixed(n or None), optional=True),
     ]
     paced = [
-        *map(_on_paced_clips, [CLIPS, lasting, final, compute, *accuracy]),
+        _delay("First token", "first_token_ms"),
+        *map(_on_paced_clips, [*accuracy, lasting, final, compute, CLIPS]),
+        Field("Chunks with no token", _silent, about=["chunks_without_token"]),
         _delay("Speech end to endpoint", "endpoint_delay_ms", numbers.word_ms, optional=True),
         figure("Endpoints missed", "endpoints_missed", numbers.fixed, optional=True),
     ]
-    ends = any(row.endpoints_missed is not None for row in normal)
     tables = [
         build(rows, labels, main, instead=_instead),
-        build(normal, labels, more, title="What else a listener sees"),
-        build(normal, labels, paced, title="On the really paced clips alone", folded=not ends),
+        build(normal, labels, more, title="What else a listener sees", folded=True),
+        build(really_paced(normal), labels, paced, title="On the really paced clips"),
     ]
     methods = grouped((row for row in rows if row.method), lambda row: row.method)
     tables[0].notes += [

@@ -1,22 +1,76 @@
-"""The sentences of the answer: who wins, or that it is undecided, and what limits it."""
+"""The sentences under a ranking: what to deploy, and what limits that."""
 
-from collections.abc import Callable, Sequence
-from operator import attrgetter
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
 from asrbench.report import numbers
+from asrbench.report.blocks import Alert
 from asrbench.report.numbers import counted, listed
 from asrbench.report.sections.build import grouped, why_empty
-from asrbench.results.headline import Choice, OfflineChoice
-from asrbench.results.stats import MIN_WORKERS
+from asrbench.report.sections.versus import scope
+from asrbench.results.headline import Choice, Deployment
 
 
-def rtf(row: OfflineChoice) -> str:
-    return numbers.timing(row.rtf, row.rtf_interval, bare=True)
+def to_deploy(picks: Sequence[Deployment], rows: Sequence[Choice]) -> list[str]:
+    """A sentence for each goal, and one for what the budgets rule out."""
+    ranked = {row.configuration: row for row in rows if row.clips}
+    if not ranked:
+        return [f"Nothing to rank: {why_empty(rows[0])}."]
+    if not picks:
+        return []
+    ruled_out = [
+        f"Ruled out by the {metrics} budget: {listed(names)}."
+        for metrics, names in grouped(picks[0].ruled_out, picks[0].ruled_out.get).items()
+    ]
+    if not picks[0].system:
+        return [Alert("Nothing meets the budgets."), *ruled_out]
+    if len(ranked) - len(picks[0].ruled_out) == 1:
+        only = "Within the budgets" if ruled_out else "Deploy"
+        return [f"{only}: {_described(picks[0], ranked)}.", *ruled_out]
+    return [*(_sentence(pick, ranked) for pick in picks), *ruled_out]
 
 
-def error_rate(row: Choice) -> str:
-    return numbers.rate(row.error_rate, row.words, row.error_rate_interval, bare=True) + "%"
+def _sentence(pick: Deployment, ranked: dict[str, Choice]) -> str:
+    claim = "Quickest" if (pick.use, pick.goal) == ("live", "fastest") else pick.goal.capitalize()
+    claim += " within the budgets" * bool(pick.ruled_out)
+    level = f" As good: {listed(pick.same_as, 3)}." if pick.same_as else ""
+    if not pick.undecided_with:
+        return " ".join([f"{claim}: {_described(pick, ranked)}.{level}", *scope(pick.speakers)])
+    open_ = [ranked[name] for name in (pick.configuration, *pick.undecided_with) if name]
+    systems = list(grouped(open_, lambda row: row.system))
+    setting = "chunk size" if pick.use == "live" else "beam size"
+    who = (
+        f"undecided between {listed(systems)}"
+        if systems[1:]
+        else f"{systems[0]}, {setting} undecided"
+    )
+    settle = f"; {pick.to_settle}" if pick.to_settle else ""
+    return f"{claim}: {who}{settle}. Ahead so far: {_described(pick, ranked)}."
+
+
+def _described(pick: Deployment, ranked: dict[str, Choice]) -> str:
+    """A configuration with its settings, then its figures and its memory in brackets."""
+    row = ranked[pick.configuration or ""]
+    beam = row.conditions.beam_size
+    settings = [
+        f"beam {beam}" if isinstance(beam, int) else "",
+        f"{pick.chunk_ms} ms chunks" if pick.chunk_ms else f"batch {pick.batch_size}",
+    ]
+    speed = f"RTF {numbers.timing(pick.speed)}"
+    if pick.use == "live":
+        speed = f"p95 word delay {numbers.word_ms(pick.speed)} ms"
+    figures = [
+        speed if pick.speed is not None else "",
+        f"{row.metric.upper()} {error_rate(row, bare=True)}" if row.error_rate is not None else "",
+        f"{numbers.mib(pick.peak_rss_bytes)} MiB" if pick.peak_rss_bytes else "",
+        f"{numbers.mib(pick.peak_gpu_bytes)} MiB of GPU" if pick.peak_gpu_bytes else "",
+        f"failed on {counted(row.failed, 'clip')}" if row.failed else "",
+    ]
+    name, said = (", ".join(filter(None, part)) for part in ([pick.system, *settings], figures))
+    return f"{name} ({said})" if said else name
+
+
+def error_rate(row: Choice, bare: bool = False) -> str:
+    return numbers.percent(row.error_rate, row.words, row.error_rate_interval, bare=bare)
 
 
 def left_out(rows: Sequence[Choice]) -> list[str]:
@@ -27,51 +81,3 @@ def left_out(rows: Sequence[Choice]) -> list[str]:
         f"Compared on the {counted(row.clips, 'clip')} that all finished, leaving out "
         f"{row.clips_left_out:,} that only some did."
     ]
-
-
-def too_few_workers(rows: Sequence[OfflineChoice]) -> list[str]:
-    systems = grouped((row for row in rows if row.clips), lambda row: row.system)
-    few = [system for system, own in systems.items() if own[0].workers < MIN_WORKERS]
-    if not few or len(systems) < 2:
-        return []
-    return [
-        f"It takes {MIN_WORKERS} fresh workers to call one system faster, and {listed(few)} had "
-        "fewer. Raise rtf.repeats."
-    ]
-
-
-class Claim(NamedTuple):
-    superlative: str
-    #: The rows' fields that hold the standing and the figure.
-    standing: str
-    value: str
-    quantity: str
-    show: Callable[[Any], str]
-
-
-def verdicts(rows: Sequence[Choice], speed: Claim, setting: str) -> list[str]:
-    accuracy = Claim("Most accurate", "accuracy", "error_rate", rows[0].metric.upper(), error_rate)
-    ranked = [row for row in rows if row.clips]
-    if not ranked:
-        return [f"Nothing to rank: {why_empty(rows[0])}."]
-    claims = [c for c in (speed, accuracy) if any(getattr(r, c.value) is not None for r in ranked)]
-    if len(ranked) == 1:
-        said = ", ".join(f"{claim.quantity} {claim.show(ranked[0])}" for claim in claims)
-        return [f"{ranked[0].configuration}: {said}."] if said else []
-    return [line for claim in claims if (line := _verdict(claim, ranked, setting))]
-
-
-def _verdict(claim: Claim, rows: Sequence[Choice], setting: str) -> str | None:
-    leaders = [row for row in rows if getattr(row, claim.standing) in ("best", "undecided")]
-    if not leaders:
-        return None
-    leaders.sort(key=attrgetter(claim.value))
-    span = " to ".join(dict.fromkeys(claim.show(row) for row in (leaders[0], leaders[-1])))
-    systems = list(grouped(leaders, lambda row: row.system))
-    if len(leaders) == 1:
-        who = leaders[0].configuration
-    elif len(systems) == 1:
-        who = f"{systems[0]}, {setting} undecided"
-    else:
-        who = f"undecided between {listed(systems)}"
-    return f"{claim.superlative}: {who} ({claim.quantity} {span})."

@@ -1,0 +1,134 @@
+"""Any metric of the catalogue, compared between two configurations on the clips of one dataset."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from asrbench.analysis import figures, paired
+from asrbench.analysis.evidence import Evidence, Offline, Streamed
+from asrbench.analysis.paired import Change, Verdict
+from asrbench.metrics import Metric
+from asrbench.suite.model import Price
+
+#: A system that failed on more of the audio than this is not called faster for what is left.
+FAILED_SHARE = 0.05
+_POINTS = {"median": 0.5, "p95": 0.95}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """B against A."""
+
+    found: Change
+    verdict: Verdict
+    #: If it is undecided, what would settle it.
+    to_settle: str | None = None
+
+    @classmethod
+    def of(cls, metric: Metric, found: Change) -> "Comparison":
+        verdict = paired.verdict(metric, found)
+        return cls(
+            found, verdict, paired.to_settle(metric, found) if verdict == "undecided" else None
+        )
+
+
+def compare(metric: Metric, a: Evidence, b: Evidence) -> Comparison | None:
+    """None where the two have no clip with this metric in common."""
+    if (found := _change(metric, a, b)) is None:
+        return None
+    result = Comparison.of(metric, found)
+    favoured = {"better": [(b, a)], "worse": [(a, b)], "same": [(a, b), (b, a)], "undecided": []}
+    for own, other in favoured[result.verdict]:
+        lost = other.finished & ~own.finished
+        if lost.any() and not _holds_despite(metric, a, b, lost, result.verdict):
+            why = f"it takes a run in which {own.system.name} finishes every clip"
+            return Comparison(found, "undecided", why)
+    return result
+
+
+def _holds_despite(
+    metric: Metric, a: Evidence, b: Evidence, lost: np.ndarray, verdict: Verdict
+) -> bool:
+    """Whether a verdict stands though the side that it favours did not finish these clips."""
+    if metric.counts and metric.per == 100:
+        found = _rate(metric, a, b, lost)
+        return found is not None and paired.verdict(metric, found) == verdict
+    audio = (a.clips["duration_s"] * a.clips["weight"]).to_numpy()
+    return bool(audio[lost].sum() <= FAILED_SHARE * audio[lost | a.finished].sum())
+
+
+def _change(metric: Metric, a: Evidence, b: Evidence) -> Change | None:
+    if metric.counts:
+        return _rate(metric, a, b)
+    point, seed = _POINTS.get(metric.name.rpartition(".")[2]), a.samples.suite.seed
+    weights, audio_s = (a.clips[name].to_numpy() for name in ("weight", "duration_s"))
+    same_workers = a.system.name == b.system.name
+    if isinstance(a, Streamed) and isinstance(b, Streamed):
+        if metric.source:
+            return paired.spreads(
+                a.values(metric.source), b.values(metric.source), weights, point, seed
+            )
+        return paired.totals(_busy_s(a), _busy_s(b), audio_s, weights, same_workers)
+    assert isinstance(a, Offline) and isinstance(b, Offline)
+    if metric.name == "cost_per_audio_hour":
+        return _cost(a, b, audio_s, weights)
+    if point is None:
+        return paired.totals(a.seconds, b.seconds, audio_s, weights, same_workers)
+    rtf = (own.seconds / audio_s[:, None] for own in (a, b))
+    return paired.ratio_of_quantiles(*rtf, weights, point, seed, same_workers)
+
+
+def _rate(
+    metric: Metric, a: Evidence, b: Evidence, lost: np.ndarray | None = None
+) -> Change | None:
+    """On the clips that both finished and, as wholly wrong for the side that lacks them, `lost`."""
+    columns = metric.columns(a.clips["leading_metric"].iloc[0]) if len(a.clips) else None
+    if not columns:
+        return None
+    count, total = columns
+    shared = np.flatnonzero(a.finished & b.finished)
+    first, second = (figures.units(own.transcripts.loc[shared], count) for own in (a, b))
+    if lost is not None:
+        first, second = (
+            pd.concat([kept, _lost(metric, own, other, np.flatnonzero(lost), columns)])
+            for kept, own, other in ((first, a, b), (second, b, a))
+        )
+    if not first[total].sum() or not second[total].sum():
+        return None
+    # Optional words make the totals differ a little.
+    scale = (first[total] @ first["weight"]) / (second[total] @ second["weight"])
+    found = paired.rates(
+        first[count], second[count] * scale, first[total], first["speaker"], first["weight"]
+    )
+    return found and replace(paired.scaled(found, metric.per / 100), clips=len(shared))
+
+
+def _lost(
+    metric: Metric, own: Evidence, other: Evidence, rows: np.ndarray, columns: tuple[str, str]
+) -> pd.DataFrame:
+    if own.finished[rows].all():
+        return own.transcripts.loc[rows]
+    theirs, (count, total) = other.transcripts.loc[rows], columns
+    return theirs.assign(**{count: 0 if metric.better == "higher" else theirs[total]})
+
+
+def _busy_s(evidence: Streamed) -> np.ndarray:
+    busy_s = np.full((len(evidence.clips), 1), np.nan)
+    for row, stream in evidence.streams().items():
+        if not stream.asynchronous and not stream.stopped:
+            busy_s[row] = stream.busy_s
+    return busy_s
+
+
+def _cost(a: Offline, b: Offline, audio_s: np.ndarray, weights: np.ndarray) -> Change | None:
+    """Of an audio hour, with one clip at a time on the machine."""
+    prices = [own.system.price or Price() for own in (a, b)]
+    if not all(price.per_audio_hour or price.per_machine_hour for price in prices):
+        return None
+    first, second = (
+        own.seconds * (price.per_machine_hour or 0) + audio_s[:, None] * (price.per_audio_hour or 0)
+        for own, price in zip((a, b), prices, strict=True)
+    )
+    timed = any(price.per_machine_hour for price in prices)
+    return paired.totals(first, second, audio_s, weights, same_workers=not timed)

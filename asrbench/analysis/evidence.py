@@ -1,0 +1,121 @@
+"""What one configuration of a system did on each clip of one dataset."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from asrbench.analysis.delays import Delays, delays
+from asrbench.results.records import Clock, Stream
+from asrbench.results.samples import Samples
+from asrbench.suite.model import System
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The samples behind a comparison. Everything in it follows the order of `clips`."""
+
+    samples: Samples
+    system: System
+    #: Rows of `samples.clips`.
+    clips: pd.DataFrame
+    beam_size: int
+
+    @cached_property
+    def transcripts(self) -> pd.DataFrame:
+        """The clips that it finished, indexed by their position in `clips`."""
+        own = self._transcripts()
+        rows = self._rows(own["clip"])
+        return own.set_axis(rows)[rows >= 0].sort_index()
+
+    @cached_property
+    def finished(self) -> np.ndarray:
+        return np.isin(np.arange(len(self.clips)), self.transcripts.index)
+
+    def _transcripts(self) -> pd.DataFrame:
+        raise NotImplementedError
+
+    def _rows(self, keys: pd.Series | Sequence[str]) -> np.ndarray:
+        """These clips' positions in `clips`, or -1."""
+        rows = np.full(len(self.samples.clips), -1)
+        rows[self.samples.places(self.clips.index)] = np.arange(len(self.clips))
+        return rows[self.samples.places(keys)]
+
+
+@dataclass(frozen=True, eq=False)
+class Offline(Evidence):
+    """A system at one beam size, given whole files."""
+
+    #: How many times as fast it is at the batch size in question as one clip at a time.
+    batch_gain: float = 1.0
+
+    @cached_property
+    def seconds(self) -> np.ndarray:
+        """A row for each clip and a column for each timed pass; NaN where there was no call."""
+        wanted = self.samples.suite.measures(self.system)
+        passes = wanted.rtf.repeats if wanted.rtf and self.is_own_beam else 0
+        if not passes and wanted.beam and self.beam_size in wanted.beam.sizes:
+            passes = wanted.beam.repeats
+        calls = self.samples.calls_of(self.system.name, "offline", self.beam_size)
+        rows, repeats = self._rows(calls["clip"]), calls["repeat"].to_numpy()
+        kept = (rows >= 0) & (repeats < passes)
+        table = np.full((len(self.clips), repeats[kept].max(initial=-1) + 1), np.nan)
+        table[rows[kept], repeats[kept]] = calls["seconds"].to_numpy()[kept].clip(1e-9)
+        return table / self.batch_gain
+
+    @property
+    def is_own_beam(self) -> bool:
+        return self.beam_size == self.system.beam_size
+
+    def _transcripts(self) -> pd.DataFrame:
+        return self.samples.transcripts_of(self.system.name, "offline", self.beam_size)
+
+
+@dataclass(frozen=True, eq=False)
+class Streamed(Evidence):
+    """A system at one chunk size, on one clock."""
+
+    chunk_ms: int
+    clock: Clock
+
+    def values(self, source: str) -> list[list[float]]:
+        """Each clip's values of one of the lists in `Delays`, in milliseconds."""
+        clock = "paced" if source in ("first_token", "endpoint") else self.clock
+        found = self._delays[clock, source == "endpoint"]
+        return [
+            [1000 * value for value in getattr(found[row], source)] if row in found else []
+            for row in range(len(self.clips))
+        ]
+
+    def streams(self, clock: Clock | None = None, silence: bool = False) -> dict[int, Stream]:
+        """Each clip's first stream, by the clip's position in `clips`."""
+        wanted = self.system.name, "streaming", self.chunk_ms, clock or self.clock, silence
+        own = [
+            s
+            for s in self.samples.streams
+            if (s.system, s.measure, s.chunk_ms, s.clock, bool(s.silence_s)) == wanted
+        ]
+        rows = self._rows([stream.clips[0] for stream in own]).tolist()
+        return {row: stream for row, stream in zip(rows[::-1], own[::-1], strict=True) if row >= 0}
+
+    @cached_property
+    def _delays(self) -> dict[tuple[str, bool], dict[int, Delays]]:
+        references = self.samples.references
+        return {
+            kind: {
+                row: delays(stream, references[stream.clips[0]].words)
+                for row, stream in self.streams(*kind).items()
+            }
+            for kind in {(self.clock, False), ("paced", False), ("paced", True)}
+        }
+
+    def _transcripts(self) -> pd.DataFrame:
+        own = self.samples.transcripts_of(self.system.name, "streaming", self.beam_size)
+        return own[(own["chunk_ms"] == self.chunk_ms) & (own["clock"] == self.clock)]
+
+
+def by_dataset(samples: Samples) -> dict[str, pd.DataFrame]:
+    groups = samples.clips.groupby("dataset", sort=False, observed=True)
+    return {str(dataset): clips for dataset, clips in groups}

@@ -1,0 +1,95 @@
+"""The budgets: those that were not met, for the top of a report, and the table of all."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from asrbench.metrics import METRICS
+from asrbench.report.blocks import Alert, Section
+from asrbench.report.numbers import listed
+from asrbench.report.sections.build import Field, build, grouped, label
+from asrbench.results.budget_row import BudgetRow
+from asrbench.results.report import Report
+
+_TO_MEET = {
+    "errors": "Read its worst clips, then try a wider beam or a larger model.",
+    "time": "See which stage takes the time, then try a smaller model, beam or dtype.",
+    "delay": "Try smaller chunks, less look-ahead or faster hardware.",
+    "memory": "Try a smaller batch, model or dtype.",
+}
+_TO_HOLD = "Plan for less load on each server, or add servers."
+
+
+class Unmet(NamedTuple):
+    """A budget that one system did not meet."""
+
+    text: str
+    next_step: str
+    #: The key of the section that shows it.
+    section: str
+
+
+def unmet(report: Report) -> list[Unmet]:
+    rows = (row for row in report.budgets if row.status not in ("met", "skipped"))
+    groups = grouped(rows, lambda row: (row.system, row.metric, row.limit_text, row.status))
+    return [*(_unmet(report, own) for own in groups.values()), *_load(report)]
+
+
+def _unmet(report: Report, rows: list[BudgetRow]) -> Unmet:
+    row = rows[0]
+    found = [
+        " ".join(filter(None, [_figure(own), own.where and f"on {own.where}"])) for own in rows
+    ]
+    return Unmet(
+        f"Budget {row.status}: {row.system}, {row.title or row.metric} {row.limit_text}: "
+        f"{'; '.join(found[:3])}{f'; and {len(found) - 3:,} more' if found[3:] else ''}.",
+        _next_step(report, row),
+        "budgets",
+    )
+
+
+def _figure(row: BudgetRow) -> str:
+    if row.value is None or row.status == "missed":
+        return row.reason or row.value_text
+    return f"{row.value_text}, but {row.reason},"
+
+
+def _next_step(report: Report, row: BudgetRow) -> str:
+    if row.status == "unmatched":
+        return "Correct the budget, or add what it needs to `measure`."
+    if row.table == "load":
+        return _TO_HOLD
+    if row.status == "unmeasured":
+        return "Fix the cause, then run with `--resume`."
+    return _TO_MEET[METRICS[row.metric].kind]
+
+
+def _load(report: Report) -> Iterator[Unmet]:
+    for limit in report.load_limits:
+        own = (
+            row for row in report.load if (row.system, row.traffic) == (limit.system, limit.traffic)
+        )
+        if missed := [f"{row.level:g}" for row in own if row.meets_budget is False]:
+            amount = "streams at once" if limit.traffic == "streams" else "requests a second"
+            text = (
+                f"Load budget missed: {limit.system}, p95 <= {limit.p95_budget_ms:,g} ms, at "
+                f"{listed(missed)} {amount}."
+            )
+            yield Unmet(text, _TO_HOLD, "load")
+
+
+def section(report: Report) -> Section:
+    def status(row: BudgetRow) -> str:
+        text = f"{row.status}: {row.reason}" if row.reason else row.status
+        return text if row.status in ("met", "skipped") else Alert(text)
+
+    fields = [
+        label("System", lambda row: row.system or "any"),
+        label("Metric", lambda row: row.title or row.metric),
+        Field("Measured", lambda row: row.value_text),
+        Field("Limit", lambda row: row.limit_text),
+        Field("Status", status, numeric=False),
+        label("Where", lambda row: row.where),
+    ]
+    rows = sorted(report.budgets, key=lambda row: row.status in ("met", "skipped"))
+    guide = "The suite's limits, each checked on every row that it selects."
+    return Section("budgets", "Budgets", guide, [build(rows, fields, [])])

@@ -1,0 +1,151 @@
+"""Each system against the baseline: a sentence for each, and a table of every metric."""
+
+from collections.abc import Sequence
+
+from asrbench.metrics import METRICS
+from asrbench.report import numbers
+from asrbench.report.blocks import Section, Table
+from asrbench.report.numbers import counted
+from asrbench.report.sections.build import Field, build, grouped, label, whose
+from asrbench.results.headline import Versus
+from asrbench.results.report import Report
+
+#: What a sentence tells of. From each group it takes the first metric that was measured.
+TOLD = (
+    ("rtf", "audio_hours_per_compute_hour"),
+    ("wer", "streamed_wer"),
+    ("entity_recall",),
+    ("hallucination_rate",),
+    ("word_delay_ms", "final_delay_ms"),
+    ("peak_rss_bytes",),
+    ("peak_nvml_bytes", "peak_cuda_bytes"),
+    ("cost_per_audio_hour",),
+)
+
+
+def sentences(report: Report, rows: Sequence[Versus], dataset: str, baseline: str) -> list[str]:
+    """One for each other system that is given the dataset. `rows` are those against `baseline`."""
+    given = [row.system for row in report.accuracy if row.dataset == dataset]
+    if baseline not in given:
+        return [f"The baseline, {baseline}, is not given this dataset."] if len(given) > 1 else []
+    by_system = grouped((row for row in rows if row.dataset == dataset), lambda row: row.system)
+    return [
+        _sentence(system, baseline, by_system.get(system, []), _failures(report, system, dataset))
+        for system in given
+        if system != baseline
+    ]
+
+
+def _failures(report: Report, system: str, dataset: str) -> list[str]:
+    own = [
+        r
+        for r in (*report.accuracy, *report.streaming)
+        if (r.system, r.dataset) == (system, dataset)
+    ]
+    failed = max(row.failed for row in own)
+    paces = [row.keeps_up for row in report.streaming if row in own and row.keeps_up is not None]
+    return [
+        *([f"It failed on {counted(failed, 'clip')}."] if failed else []),
+        *(["It cannot keep up with real time."] if paces and not any(paces) else []),
+    ]
+
+
+def _sentence(system: str, baseline: str, rows: list[Versus], failures: list[str]) -> str:
+    known = {row.metric: row for row in rows}
+    told = [known[own[0]] for group in TOLD if (own := [name for name in group if name in known])]
+    said = "; ".join(map(_phrase, told)) or "no figure was measured for both"
+    notes = dict.fromkeys(f"For {_subject(row)}, {row.to_settle}." for row in told if row.to_settle)
+    if len({row.to_settle for row in told if row.to_settle}) == 1:
+        reason = next(row.to_settle for row in told if row.to_settle)
+        notes = {f"To decide: {reason}.": None}
+    speakers = next(
+        (row.speakers for row in told if row.speakers and row.verdict != "undecided"), 0
+    )
+    return " ".join([f"{system} against {baseline}: {said}.", *failures, *notes, *scope(speakers)])
+
+
+def scope(speakers: int | None) -> list[str]:
+    if not speakers:
+        return []
+    these = "this one speaker" if speakers == 1 else f"these {speakers} speakers"
+    return [f"Accuracy holds for {these}."]
+
+
+def _subject(row: Versus) -> str:
+    return "speed" if row.metric in TOLD[0] else row.title
+
+
+def _phrase(row: Versus) -> str:
+    """A change in plain words, with its interval."""
+    if row.change_unit == "%":
+        said = _in_times(row)
+    else:
+        sign = -1 if row.change < 0 else 1
+        way = ("lower", "higher") if row.change_unit == "points" else ("shorter", "longer")
+        ends = row.interval and sorted(sign * end for end in row.interval)
+        size = f"{_amount(row, abs(row.change))} {row.change_unit} {way[sign > 0]}"
+        said = f"{row.title} {size}" if row.change else f"the same {row.title}"
+        if ends and any(ends):
+            said += f" ({_amount(row, ends[0])} to {_amount(row, ends[1])})"
+    return said + {"undecided": ", undecided", "same": ", as good as equal" * bool(row.change)}.get(
+        row.verdict, ""
+    )
+
+
+def _in_times(row: Versus) -> str:
+    ratios = [1 + change / 100 for change in (row.change, *(row.interval or ()))]
+    quicker = row.metric == "rtf" and ratios[0] <= 1
+    times, *ends = (_times(1 / max(ratio, 1e-12) if quicker else ratio) for ratio in ratios)
+    span = f" ({' to '.join(ends[::-1] if quicker else ends)})" if len(set(ends)) > 1 else ""
+    if row.metric == "cost_per_audio_hour":
+        costs = map(numbers.significant, (row.value, row.baseline_value))
+        return "{} an audio hour against {}, ".format(*costs) + f"{times} times the cost{span}"
+    if row.metric == "rtf":
+        return f"{times} times as fast{span}" if quicker else f"takes {times} times as long{span}"
+    return f"{times} times the {row.title}{span}"
+
+
+def _times(ratio: float) -> str:
+    return numbers.fixed(ratio, 2) if 0.5 < ratio < 2 else numbers.significant(ratio)
+
+
+def _amount(row: Versus, change: float) -> str:
+    if row.change_unit == "ms":
+        return numbers.ms(change)
+    width = row.interval[1] - row.interval[0] if row.interval else 1
+    return numbers.fixed(change, 2 if row.change_unit == "points" and 0 < width < 1 else 1)
+
+
+def _change(row: Versus) -> str:
+    def signed(change: float | None) -> str:
+        text = _amount(row, change or 0)
+        return text if text.startswith("-") else f"+{text}"
+
+    value, _, interval = numbers.with_interval(row.change, row.interval, signed).partition(" ")
+    return f"{value}{'' if row.change_unit == '%' else ' '}{row.change_unit} {interval}".strip()
+
+
+def table(report: Report, rows: Sequence[Versus], **options: bool) -> Table:
+    def value(row: Versus, figure: float) -> str:
+        return numbers.amount(figure, METRICS[row.metric].unit)
+
+    fields = [
+        Field("Change (95%)", _change),
+        label("Verdict", lambda row: row.verdict),
+        Field("Its own", lambda row: value(row, row.value), detail=True),
+        Field("Baseline's", lambda row: value(row, row.baseline_value), detail=True),
+        label("At", lambda row: row.where, detail=True),
+        label("To decide", lambda row: row.to_settle or "", detail=True),
+    ]
+    names = [*whose(report), label("Metric", lambda row: row.title)]
+    return build(rows, names, fields, title=f"Every metric against {report.baseline}", **options)
+
+
+def section(report: Report) -> Section:
+    return Section(
+        "versus",
+        "Against the baseline",
+        "Each change is on the clips that both systems finished. Their conditions are under the "
+        "sections that follow.",
+        [table(report, report.versus, folded=True)],
+    )
