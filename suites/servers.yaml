@@ -32,7 +32,7 @@ systems:
     hardware: the client's machine, 2 threads, float32
     measure:
       rtf: {repeats: 3}
-      load: {requests_per_s: [1, 3], duration_s: 10, p95_ms: 2000}
+      load: {requests_per_s: [1, 3], p95_ms: 2000}
   - name: wyoming-faster-whisper
     adapter: wyoming
     options: {base_url: "tcp://127.0.0.1:18300"}
@@ -40,4 +40,4 @@ systems:
     hardware: the client's machine, 2 threads, int8
     measure:
       rtf: {repeats: 3}
-      load: {requests_per_s: [1, 3], streams: [4, 16], duration_s: 10, p95_ms: 2000}
+      load: {requests_per_s: [1, 3], streams: [4, 16], p95_ms: 2000}

@@ -15,7 +15,7 @@ measure:
   streaming: {chunk_ms: [200], paced_audio_s: 120, trailing_silence_s: 3}
   throughput: {workers: 2}
   # Ask a vendor before you load its service; your plan's limits show up as errors.
-  # load: {streams: [1, 5, 20], requests_per_s: [1, 5], duration_s: 30, p95_ms: 1000}
+  # load: {streams: [1, 5, 20], requests_per_s: [1, 5], p95_ms: 1000}
 systems:
   - name: openai                # key: OPENAI_API_KEY
     adapter: openai
