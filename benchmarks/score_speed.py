@@ -10,6 +10,7 @@ its reference before normalising. Both sides run as fresh processes, imports inc
 
 import argparse
 import json
+import os
 import random
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from pathlib import Path
 from asrbench.scoring.errors import align_words
 from asrbench.scoring.transcripts import read_transcripts
 
-TARGET = 2.0
+TARGET = 5.0
 PLAIN_SCRIPT = r"""
 import json, sys, jiwer
 from whisper_normalizer.english import EnglishTextNormalizer
@@ -52,10 +53,12 @@ def write_corpus(source: Path, size: int, ref_file: Path, hyp_file: Path) -> Non
         file.write_text("".join(f"{n % 500}-{n}\t{text}\n" for n, text in enumerate(texts)))
 
 
-def timed(*arguments: object) -> tuple[float, dict]:
-    start = time.perf_counter()
+def timed(*arguments: object) -> tuple[float, float, dict]:
+    """Seconds by the clock, seconds of CPU on all cores, and the JSON that was printed."""
+    start, before = time.perf_counter(), os.times()
     output = subprocess.check_output([sys.executable, *map(str, arguments)])
-    return time.perf_counter() - start, json.loads(output)
+    cpu_s = sum(os.times()[2:4]) - sum(before[2:4])
+    return time.perf_counter() - start, cpu_s, json.loads(output)
 
 
 def main() -> int:
@@ -66,16 +69,20 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         files = Path(folder, "ref.tsv"), Path(folder, "hyp.tsv")
         write_corpus(args.source, args.utterances, *files)
-        plain_s, plain = timed("-c", PLAIN_SCRIPT, *files)
-        ours_s, ours = timed(
-            "-m", "asrbench", "score", *files, "--json", "--speaker-pattern=^[^-]+"
-        )
-    same = all(ours[kind] == count for kind, count in plain.items())
+        plain_s, plain_cpu_s, plain = timed("-c", PLAIN_SCRIPT, *files)
+        score = "-m", "asrbench", "score", *files, "--json", "--speaker-pattern=^[^-]+"
+        ours_s, ours_cpu_s, ours = timed(*score)
+        english_s, english_cpu_s, english = timed(*score, "--normalizer=english")
+    same = all(english[kind] == count for kind, count in plain.items())
     met = same and plain_s / ours_s >= TARGET
     print(f"{args.utterances:,} utterances, {ours['words']:,} words, WER {ours['wer']:.2f}%")
-    print(f"plain script (WER only)                  {plain_s:6.1f} s")
-    print(f"asrbench score (WER, CER and intervals)  {ours_s:6.1f} s")
-    print(f"counts {'equal' if same else f'differ from {plain}'}")
+    for name, wall_s, cpu_s in (
+        ("plain script (WER only)", plain_s, plain_cpu_s),
+        ("asrbench score", ours_s, ours_cpu_s),
+        ("asrbench score --normalizer english", english_s, english_cpu_s),
+    ):
+        print(f"{name:36} {wall_s:6.1f} s, {cpu_s:6.1f} s of CPU")
+    print(f"english's counts {'equal the script' if same else f'differ from {plain}'}")
     print(f"{plain_s / ours_s:.1f}x; target {TARGET:g}x: {'met' if met else 'MISSED'}")
     return 0 if met else 1
 

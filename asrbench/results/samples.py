@@ -97,20 +97,12 @@ class Samples:
         """A row for each clip's first transcript at each configuration, with its error counts.
 
         It has its clip's columns and those of `Scorer.count`. `varies` says that a repeat gave
-        other text, and `word_times` are the adapter's. `speech_s`, `no_speech_s` and `keyword_s`
-        are its seconds if its reference has words, has none, or is searched for keywords.
+        other text, and `word_times` are the adapter's.
         """
         streams = [s for s in self.streams if not s.stopped and not s.silence_s]
         frame = frames.first_transcripts(self.timed_calls, self._all_calls, self._places, streams)
         frame = self._with_clips(frame, self.clips.columns.drop("ref"))
-        frame = pd.concat([frame, self.scorer.count(frame["clip"], frame["text"])], axis=1)
-        seconds = frame["duration_s"] * frame["ref"].notna()
-        searched = [d for d, entry in self.entries.items() if {d, entry} & {*self.log.run.keywords}]
-        return frame.assign(
-            speech_s=seconds * (1 - frame["no_speech"]),
-            no_speech_s=seconds * frame["no_speech"],
-            keyword_s=seconds * frame["dataset"].isin(searched),
-        )
+        return pd.concat([frame, self.scorer.count(frame["clip"], frame["text"])], axis=1)
 
     def datasets_of(self, system: System) -> list[str]:
         """The datasets that a system is given, each followed by its degraded copies."""

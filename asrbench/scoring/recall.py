@@ -1,7 +1,8 @@
 """Whether the words that matter most came out right: entities, keywords and numbers."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import groupby
+from functools import cache
+from itertools import compress
 
 from rapidfuzz.distance import Indel
 
@@ -48,24 +49,33 @@ class Phrases:
 def number_spans(words: Sequence[str], language: str) -> list[Span]:
     """Each run of digits and number words. A lone "one" or "second" is too seldom a number."""
     known = numerals(language)
-    if not any(map(known.__getitem__, words)):
-        return []
     marks = list(map(known.__getitem__, words))
-    for at, word in enumerate(words):
-        if marks[at]:
-            for end, _ in known.read(words, at):
-                marks[at:end] = [True] * (end - at)
-        elif at and marks[at - 1]:
-            before_number = at + 1 < len(words) and marks[at + 1]
-            known_words = vocabulary(language)
-            marks[at] = word in known_words.zeros or (word in known_words.point and before_number)
-    spans, start = [], 0
-    for is_number, run in groupby(marks):
-        end = start + len(list(run))
-        if is_number and not (end - start == 1 and _is_a_word(known.read(words, start))):
-            spans.append((start, end))
-        start = end
-    return spans
+    if True not in marks:
+        return []
+    spans: list[Span] = []
+    for at in compress(range(len(words)), marks):
+        end = max((end for end, _ in known.read(words, at)), default=at + 1)
+        between = words[spans[-1][1] : at] if spans and at - spans[-1][1] < 4 else None
+        if between is not None and _joining(language).issuperset(between):
+            spans[-1] = spans[-1][0], max(end, spans[-1][1])
+        else:
+            spans.append((at, end))
+    return [
+        (
+            start,
+            end
+            + (end < len(words) and words[end] in vocabulary(language).zeros and end - start > 1),
+        )
+        for start, end in spans
+        if end - start > 1 or not _is_a_word(known.read(words[start:end], 0))
+    ]
+
+
+@cache
+def _joining(language: str) -> frozenset[str]:
+    """The words that are part of a number when they stand between two."""
+    words = vocabulary(language)
+    return frozenset([*words.zeros, *words.repeats, *words.point[:1]])
 
 
 def judge(said: Sequence[str], heard: Sequence[str]) -> Callable[[Span], Span | None]:

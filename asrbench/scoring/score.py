@@ -29,6 +29,7 @@ class _Clip(NamedTuple):
     markup: bool
     dataset: str = ""
     entry: str = ""
+    duration_s: float = 0
 
 
 @dataclass(frozen=True)

@@ -96,14 +96,19 @@ class Scorer:
         """A row for each raw text, with the `COUNTS`, which are 0 without a reference, and:
 
         `ref` and `hyp`, normalised, and `hyp` written as `ref` is wherever it is right; the word
-        errors in `edits`; and for a long clip, its `stretches`.
+        errors in `edits`; and for a long clip, its `stretches`. `speech_s`, `no_speech_s` and
+        `keyword_s` are its seconds if its reference has words, has none, or has keywords to find.
         """
         keys, texts = list(keys), list(texts)
         expected = self._prepared(keys)
         counts = np.zeros((len(keys), len(COUNTS)), "int64")
         details = np.empty((len(DETAILS), len(keys)), object)
+        seconds = np.fromiter((self._clips[key].duration_s for key in keys), float, len(keys))
+        seconds *= np.fromiter(map(bool, expected), bool, len(keys))
+        searched = np.zeros(len(keys))
         for part, rows in self._by_part(keys).items():
             counter, done = self._counters[part], 0
+            searched[rows] = bool(counter.keywords)
             counter = replace(counter, char_kinds=True) if char_kinds else counter
             columns = [expected[n] for n in rows], [texts[n] for n in rows]
             if type(counter.normalizer) is Normalizer:
@@ -119,7 +124,10 @@ class Scorer:
         frame = pd.DataFrame(counts, columns=COUNTS)
         for name, column in zip(DETAILS[: None if char_kinds else -1], details, strict=False):
             frame[name] = pd.Series(column, dtype=object)
-        return frame
+        silent = seconds * frame["no_speech"]
+        return frame.assign(
+            speech_s=seconds - silent, no_speech_s=silent, keyword_s=seconds * searched
+        )
 
     def _by_part(self, keys: Sequence[str]) -> dict[Part, list[int]]:
         rows = defaultdict(list)

@@ -1,13 +1,14 @@
-"""Numbers in words. Their spellings, in every gender and case, come from Unicode's CLDR."""
+"""Numbers in words. Their spellings, in every gender and case, come from CLDR and num2words."""
 
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache
-from itertools import accumulate
+from functools import cache, lru_cache
+from itertools import accumulate, product, takewhile
 from typing import Literal, NamedTuple
 
+from num2words import CONVERTER_CLASSES, num2words
 from unicode_rbnf import RbnfEngine
 from unicode_rbnf.engine import RbnfError
 
@@ -35,6 +36,9 @@ class Numerals(dict[str, bool]):
     def __init__(self, language: str) -> None:
         self.language, self._words = language, vocabulary(language)
         self._pieces: dict[str, set[_Piece]] = {}
+        self._parts = set(self._words.point)
+        self._known = lru_cache(1 << 14)(self._read)
+        self.spell = lru_cache(1 << 14)(self._spell)
         known = RbnfEngine.get_supported_languages()
         names = [name for name in known if name.partition("_")[0] == language]
         self._engines = [RbnfEngine.for_language(name) for name in sorted(names)]
@@ -42,10 +46,10 @@ class Numerals(dict[str, bool]):
             for name, rules in engine.rulesets.items():
                 if not rules.is_private and re.match("spellout-(card|ord|numbering$)", name):
                     self._learn(engine, name)
-        for word, value in self._words.numbers.items():
-            self._add([word], "scale" if value >= 100 else "cardinal", value)
-        for word, value in self._words.ordinals().items():
-            self._add(word.split(), "ordinal", value)
+        if language in CONVERTER_CLASSES and language != "en":
+            self._learn_from_num2words()
+        for phrase, value in self._words.numbers.items():
+            self._add(phrase.split(), "scale" if value >= 100 else "cardinal", value)
         for word in self._words.links:
             self._add([word], "link", 0)
         for word in self._words.articles:
@@ -53,7 +57,7 @@ class Numerals(dict[str, bool]):
         self._prefixes = {key[:end] for key in self._pieces for end in range(1, len(key) + 1)}
 
     def __missing__(self, word: str) -> bool:
-        self[word] = found = any(map(str.isdigit, word)) or bool(self.read([word], 0))
+        self[word] = found = any(map(str.isdigit, word)) or bool(self._read((word,)))
         return found
 
     def is_scale(self, word: str) -> bool:
@@ -61,17 +65,23 @@ class Numerals(dict[str, bool]):
 
     def read(self, words: Sequence[str], start: int) -> list[tuple[int, str]]:
         """Each number in words that begins at `start`, as its end and its digits."""
-        first = words[start]
+        window = tuple(takewhile(self._may_be_inside, words[start : start + _MOST_WORDS]))
+        return [(start + end, digits) for end, digits in self._known(window)] if window else []
+
+    def _may_be_inside(self, word: str) -> bool:
+        return word in self._parts or self[word]
+
+    def _read(self, window: tuple[str, ...]) -> list[tuple[int, str]]:
+        first = window[0]
         if not (first[:2] in self._prefixes or first[:1] in self._pieces or first.isdecimal()):
             return []
-        window = words[start : start + _MOST_WORDS]
         ends = {place: n for n, place in enumerate(accumulate(map(len, window)), 1)}
         whole = {*self._parse("".join(window), ends, 0, ())}
         scaled = {found for end, digits in whole for found in self._scaled(window, end, digits)}
-        written = (1, first) if first.isdecimal() else None
-        return sorted((start + end, n) for end, n in whole | scaled if (end, n) != written)
+        written = (1, first)
+        return sorted((whole | scaled) - {written})
 
-    def spell(self, digits: str) -> tuple[str, ...]:
+    def _spell(self, digits: str) -> tuple[str, ...]:
         """The usual words for a number, or none if the language's are not known."""
         number = digits.removesuffix(ORDINAL)
         if not self._engines or len(number) > 15 or (number[0] == "0" and len(number) > 1):
@@ -85,7 +95,7 @@ class Numerals(dict[str, bool]):
     def _learn(self, engine: RbnfEngine, rules: str) -> None:
         def parts(number: int) -> list[str]:
             text = fold(_spelt(engine, rules, number).replace("\xad", " "), self.language)
-            return [] if re.search(r"\d", text) else units(" ".join(split(text, self.language)))
+            return units(" ".join(split(text, self.language)))
 
         if "ordinal" in rules:
             for number in (*_SMALL[1:], 1000, 2000, 10**6):
@@ -100,9 +110,23 @@ class Numerals(dict[str, bool]):
                 if times in before or (times == 1 and len(spelt) == 1):
                     self._add(spelt[-1:], "scale", scale)
 
+    def _learn_from_num2words(self) -> None:
+        """It has spellings and ordinals that CLDR lacks."""
+        for kind, number in product(("cardinal", "ordinal"), _SMALL[1:]):
+            with suppress(NotImplementedError, KeyError):
+                words = units(
+                    " ".join(self._words.words(num2words(number, False, self.language, kind)))
+                )
+                self._add(words, kind, number)
+                stems = [re.sub("(y|i|ий|ій)$", "", word) for word in words]
+                for ending in self._words.ordinal_endings if kind == "ordinal" else ():
+                    self._add([stem + ending for stem in stems], kind, number)
+                    self._add([*words[:-1], stems[-1] + ending], kind, number)
+
     def _add(self, parts: list[str], kind: str, value: int) -> None:
-        if key := "".join(parts):
+        if (key := "".join(parts)) and not re.search(r"\d", key):
             piece = _Piece(kind, value, frozenset(accumulate(map(len, parts))))  # type: ignore[arg-type]
+            self._parts.update(parts)
             bare = unicodedata.normalize("NFD", key).encode("ascii", "ignore").decode()
             for spelling in {key, bare} if len(bare) == len(key) > 5 else {key}:
                 self._pieces.setdefault(spelling, set()).add(piece)
@@ -127,6 +151,8 @@ class Numerals(dict[str, bool]):
         self, text: str, ends: dict[int, int], at: int, terms: _Sum, after: str = ""
     ) -> Iterator[tuple[int, str]]:
         for end, (kind, value, _) in self._pieces_at(text, ends, at):
+            if after == "ordinal" and kind != "ordinal":
+                continue
             if kind == "link" or kind == "article":
                 if after not in ("link", "article") and (
                     terms and terms[-1][1] >= 100 if kind == "link" else not terms
@@ -138,7 +164,8 @@ class Numerals(dict[str, bool]):
             elif after == "article" or (terms and not 0 < value < terms[-1][1]):
                 grown = None
             else:
-                grown = (*terms, (value, 100 if value and value % 100 == 0 else 0))
+                bounds = (100, 10) if kind == "ordinal" else (100,)  # "décimo tercero"
+                grown = (*terms, (value, next((b for b in bounds if value % b == 0), 0)))
             if grown is None:
                 continue
             total = sum(value for value, _ in grown)
@@ -146,7 +173,7 @@ class Numerals(dict[str, bool]):
                 if self._words.elides_last_scale and terms and after != "link" and value < 10:
                     total += value * (terms[-1][1] // 10 - 1)  # 一百五 is 150
                 yield ends[end], str(total) + ORDINAL * (kind == "ordinal")
-            if kind != "ordinal" and total:
+            if total:
                 yield from self._parse(text, ends, end, grown, kind)
 
     def _scaled(self, words: Sequence[str], end: int, whole: str) -> Iterator[tuple[int, str]]:

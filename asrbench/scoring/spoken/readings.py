@@ -36,7 +36,12 @@ class Abbreviations(dict[str, list[Words]]):
         } | {name[0] for names in words.months for name in names if len(name) == 1}
         #: The words that have a meaning of their own only beside certain others.
         self.in_context = {word for key in (*self._short, *words.units) for word in key}
-        self.in_context |= {*words.zeros, *words.repeats, *words.articles, *_ROMAN}
+        self.in_context |= {*words.zeros, *words.repeats, *words.articles, *words.links, *_ROMAN}
+        #: The words that may stand for a digit.
+        self.for_digits = {*words.zeros, "i", "v", "x"}
+
+    def is_phrase(self, word: str, other: str) -> bool:
+        return (word, other) in self._short or (other, word) in self._short
 
     def __missing__(self, word: str) -> list[Words]:
         found = list(self._short.get((word,), []))
@@ -62,7 +67,7 @@ class Abbreviations(dict[str, list[Words]]):
         word, known, is_number = words[at], self._words, self._numerals
         before, after = words[at - 1] if at else "", words[at + 1] if at + 1 < len(words) else ""
         yield from ((at + 1, said) for said in self[word])
-        if day := re.fullmatch(r"([1-3]?\d)\D{0,2}", word):
+        if word[0].isdigit() and (day := re.fullmatch(r"([1-3]?\d)\D{0,2}", word)):
             yield from (
                 (at + 1, said) for said in self._day(day[1], before, words[at + 1 : at + 3])
             )

@@ -1,6 +1,7 @@
 """Aligns again, over every way to read them, the few words around errors that may be formatting."""
 
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,8 +13,10 @@ from asrbench.scoring.spoken.readings import abbreviations
 from asrbench.scoring.spoken.search import Search, is_letter
 from asrbench.scoring.spoken.written import Text
 
-#: Right words that are searched on either side of an error.
-_MARGIN = 2
+#: Right words that are searched on either side of an error, and that part two searches.
+_MARGIN, _APART = 1, 4
+#: How far a plain alignment may put a word from its other spelling.
+_REACH = 4
 #: A search takes the square of its length. So a long region is cut where it parts no number, and
 #: past the second length, anywhere.
 _LONG, _LONGEST = 30, 300
@@ -26,27 +29,61 @@ class _Region(NamedTuple):
 
 def realign(said: Text, heard: Text, language: str | None) -> Alignment:
     """The alignment of two texts. With no language, only split compounds are forgiven."""
+    plain, suspects = [], []
+    for kind, i, j, *_ in Levenshtein.editops(said.words, heard.words).as_list():
+        lost = None if kind == "insert" else said.words[i]
+        added = None if kind == "delete" else heard.words[j]
+        plain.append((i, lost, added))
+        if (lost and _suspect(said, i, heard, j, language)) or (
+            added and _suspect(heard, j, said, i, language)
+        ):
+            suspects.append(i)
+    if not suspects:
+        return Alignment(heard.words, plain)
     words: list[str] = []
     errors, done = [], 0
     for region in _regions(said, heard, language):
-        parts = [_part(*side, language) for side in zip((said, heard), region, strict=True)]
-        if _may_be_formatting(*parts, language):
+        first = bisect_left(suspects, region.said.start)
+        if first < len(suspects) and suspects[first] <= region.said.stop:
+            parts = _part(said, region.said, language), _part(heard, region.heard, language)
             found = Search(*parts, numerals(language) if language else None).best()
         else:
-            found = align(parts[0].words, parts[1].words)
+            found = align(said.words[region.said], heard.words[region.heard])
         words += heard.words[done : region.heard.start] + found.heard
-        errors += [(region.said.start + at, *edit) for at, *edit in found.errors]
+        errors += [(region.said.start + at, lost, added) for at, lost, added in found.errors]
         done = region.heard.stop
-    return Alignment(words + heard.words[done:], errors)  # type: ignore[arg-type]
+    return Alignment(words + heard.words[done:], errors)
+
+
+def _suspect(text: Text, at: int, other: Text, near: int, language: str | None) -> bool:
+    """Whether a word in error may be another way to write what the other text has near it."""
+    word, theirs = text.words[at], other.words[max(near - _REACH, 0) : near + _REACH]
+    if word in "".join(theirs) and any(word.startswith(a + b) for a, b in pairwise(theirs)):
+        return True
+    if not language or not theirs:
+        return False
+    if at in text.ambiguous or near in other.ambiguous or near - 1 in other.ambiguous:
+        return True
+    is_number, short = numerals(language), abbreviations(language)
+    if is_number[word]:
+        return word[0].isdigit() or any(is_number[w] or w in short.for_digits for w in theirs)
+    if any(w in theirs or is_number[w] or short[w] for said in short[word] for w in said):
+        return True
+    if word in short.in_context or len(word) == 1:
+        beside = text.words[max(at - 1, 0) : at] + text.words[at + 1 : at + 2]
+        return any(
+            is_number[w] or short.is_phrase(word, w) or (is_letter(word) and is_letter(w))
+            for w in beside
+        )
+    return False
 
 
 def _regions(said: Text, heard: Text, language: str | None) -> Iterator[_Region]:
     """The runs of words that hold all the errors of a plain alignment."""
     is_number = numerals(language) if language else None
-    inside = [{n for a, b, _ in text.readings for n in range(a + 1, b)} for text in (said, heard)]
 
     def free(i: int, j: int) -> bool:
-        if i in inside[0] or j in inside[1]:
+        if i in said.ambiguous or j in heard.ambiguous:
             return False
         near = said.words[max(i - 1, 0) : i + 1] + heard.words[max(j - 1, 0) : j + 1]
         return is_number is None or not any(map(is_number.__getitem__, near))
@@ -62,7 +99,7 @@ def _regions(said: Text, heard: Text, language: str | None) -> Iterator[_Region]
                 first += 1
             while 0 < last < size and not free(i + last, j + last):
                 last -= 1
-            if start and first <= last:
+            if start and first <= last and (size >= _APART or number == len(blocks)):
                 yield _Region(slice(start[0], i + first), slice(start[1], j + first))
                 start = None
             if start is None:
@@ -87,23 +124,3 @@ def _part(text: Text, within: slice, language: str | None) -> Text:
         readings += abbreviations(language).readings(text.words, start, stop)
     shifted = [(a - start, b - start, said) for a, b, said in readings]
     return Text(text.words[within], shifted, {n - start for n in text.glued if start < n < stop})
-
-
-def _may_be_formatting(said: Text, heard: Text, language: str | None) -> bool:
-    if not (said.words and heard.words):
-        return False
-    if _splits(said.words, heard.words) or _splits(heard.words, said.words):
-        return True
-    if not language:
-        return False
-    is_number = numerals(language).__getitem__
-    return bool(said.readings or heard.readings) or any(
-        (any(map(is_number, one)) and (any(map(is_number, other)) or any(map(str.isdecimal, one))))
-        or any(is_letter(a) and is_letter(b) for a, b in pairwise(one))
-        for one, other in ((said.words, heard.words), (heard.words, said.words))
-    )
-
-
-def _splits(parts: Sequence[str], compounds: Sequence[str]) -> bool:
-    text = " " + " ".join(compounds)
-    return any(f" {a}{b}" in text for a, b in pairwise(parts))

@@ -219,7 +219,7 @@ class Search:
             heard = self.heard.words[start]
             if heard.isalpha() and len(heard) > 1 and is_letter(heard[0]):
                 yield at, (start + 1, tuple(heard), False), (), ()
-        elif len(word) > 2:
+        elif len(word) > 1:
             for end in range(start + max(len(word) - 1, 2), start + len(word) + 2):
                 letters = self.heard.words[start:end]
                 heard = "".join(letters)

@@ -9,7 +9,6 @@ from importlib.resources import files
 
 from babel import Locale, localedata
 from babel.units import format_unit
-from num2words import num2words
 
 from asrbench.scoring.spoken.letters import fold, split
 
@@ -39,17 +38,6 @@ class Vocabulary:
 
     def words(self, text: str) -> Words:
         return tuple(split(fold(text, self.language), self.language))
-
-    def ordinals(self) -> dict[str, int]:
-        """Those that CLDR lacks, from num2words, in each of `ordinal_endings`."""
-        found = {}
-        for number in range(1, 101) if self.ordinal_endings else ():
-            words = self.words(num2words(number, lang=self.language, to="ordinal"))
-            stems = [re.sub("(y|i|ий|ій)$", "", word) for word in words]
-            for ending in self.ordinal_endings:
-                found[" ".join(stem + ending for stem in stems)] = number
-                found[" ".join([*words[:-1], stems[-1] + ending])] = number
-        return found
 
     @cached_property
     def locale(self) -> Locale:

@@ -18,7 +18,7 @@ from asrbench.scoring.spoken.vocabulary import Words, vocabulary
 PAUSE = ""
 #: Whether raw text may hold anything that is read in several ways.
 has_symbols = re.compile(
-    r"[\d$€£¥₹₽₩¢￥＄％%&+=×@§°℃℉¼-¾⅓-⅞]|[./](?<=\w.)\w|[mM](?<!\w.)[mM]\b"
+    r"[\d$€£¥₹₽₩¢￥＄％＆＋%&+=×@§°℃℉¼-¾⅓-⅞]|[./](?<=\w.)\w|[mM](?<!\w.)[mM]\b"
 ).search
 _CLITIC = re.compile(r" (?=(?:'(?:s|t|re|ve|ll|d|m)|n't)\b(?!'))")
 _SIGN = r"(?:\b(?:us|r))?\$|[€£¥₹₽₩]|\b(?:usd|eur|gbp)\b"
@@ -39,10 +39,12 @@ class Text:
     readings: list[tuple[int, int, Words]] = field(default_factory=list)
     #: The places of digits that continue a written number.
     glued: set[int] = field(default_factory=set)
+    #: The places that those readings cover.
+    ambiguous: set[int] = field(default_factory=set)
 
 
-class Reader(dict[str, str]):
-    """Reads the texts of one language. Indexing it gives a plain token's normal form."""
+class Reader(dict[str, str | None]):
+    """Reads the texts of one language. Indexing it gives a token's normal form, if it is plain."""
 
     def __init__(self, tag: str) -> None:
         self.language = primary_language(tag)
@@ -83,16 +85,16 @@ class Reader(dict[str, str]):
             rf"|(?P<joint>(?<=\w)[./](?=\w)|(?<=[\d%])-(?=\d|{_SIGN}))"
         )
 
-    def __missing__(self, token: str) -> str:
-        words = map(self._respelt, split(token, self.language))
-        self[token] = normal = " ".join(w for w in words if w not in self.vocabulary.fillers)
+    def __missing__(self, token: str) -> str | None:
+        self[token] = normal = None if has_symbols(token) else " ".join(self._plain(token))
         return normal
 
     def normalize(self, text: str) -> str:
         folded = self._folded(text)
-        if has_symbols(folded):
+        words = list(map(self.__getitem__, folded.split()))
+        if None in words:
             return " ".join(self._scan(folded, by_unit=False).words)
-        return " ".join(filter(None, map(self.__getitem__, folded.split())))
+        return " ".join(filter(None, words))
 
     def read(self, text: str, by_unit: bool) -> Text:
         """`normalize`'s words, or with `by_unit` its `units`, and their readings."""
@@ -101,6 +103,12 @@ class Reader(dict[str, str]):
     def _folded(self, text: str) -> str:
         folded = fold(text, self.language)
         return _CLITIC.sub("", folded) if self.language == "en" and "'" in folded else folded
+
+    def _plain(self, token: str, previous: str = "") -> list[str]:
+        words = split(token, self.language)
+        if words[:1] == ["mm"] and previous and numerals(self.language)[previous]:
+            return words  # millimetres, and no filler
+        return [self._respelt(word) for word in words if word not in self.vocabulary.fillers]
 
     def _respelt(self, word: str) -> str:
         stem, apostrophe, ending = word.partition("'")
@@ -115,10 +123,10 @@ class Reader(dict[str, str]):
 
         def add_plain(piece: str) -> None:
             for token in piece.split():
-                measures = token.startswith("mm") and words and numerals(self.language)[words[-1]]
-                words.extend(
-                    split(token, self.language) if measures else cut((*self[token].split(),))
-                )
+                normal = self[token]
+                if normal is None:
+                    normal = " ".join(self._plain(token, words[-1] if words else ""))
+                words.extend(units(normal) if by_unit else normal.split())
 
         while match := self._pattern.search(folded, at):
             add_plain(folded[at : match.start()])
@@ -140,6 +148,7 @@ class Reader(dict[str, str]):
                 places = [n for n in range(start, len(words)) if words[n].isdecimal()]
                 text.glued.update(places[1:])
         add_plain(folded[at:])
+        text.ambiguous.update(*(range(start, end) for start, end, _ in text.readings))
         return text
 
     def _readings(self, match: re.Match[str], scale: Words) -> list[Words]:
