@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 import soundfile
@@ -52,12 +51,6 @@ def decode(source: Source) -> tuple[np.ndarray, int]:
 
 def resample(samples: np.ndarray, rate: int, target: int) -> np.ndarray:
     return samples if rate == target else soxr.resample(samples, rate, target)
-
-
-def materialise(source: Source, scratch: Path) -> Source:
-    from asrbench.data import derived
-
-    return derived.materialise(source, scratch)
 
 
 def probe(path: str) -> AudioInfo:

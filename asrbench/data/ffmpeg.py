@@ -102,7 +102,7 @@ def _frames(
     tags_end, last = 0, None
     for packet in container.demux(stream):
         position = packet.pos or 0
-        if position >= tags_end and (size := tag_bytes(bytes(packet))):
+        if position >= tags_end and (size := _tag_size(bytes(packet))):
             tags_end = position + size
         if not packet.size or position >= tags_end:
             for last in packet.decode():
@@ -112,6 +112,11 @@ def _frames(
             silence = av.AudioFrame.from_ndarray(zeros, "fltp", last.layout.name)
             silence.rate, silence.pts, silence.time_base = last.rate, packet.pts, packet.time_base
             yield silence
+
+
+def _tag_size(content: bytes) -> int:
+    is_other_tag = content.startswith((b"APETAGEX", b"LYRICSBEGIN")) or not any(content)
+    return len(content) if is_other_tag else tag_bytes(content)
 
 
 def _promised_s(container: av.container.InputContainer, stream: av.AudioStream) -> float:

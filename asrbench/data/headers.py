@@ -14,6 +14,7 @@ _UNKNOWN_SIZES = {0, 0x7FFF_FFFF, 0xFFFF_FFFF, 0x8000_0000}
 _SOX_UNKNOWN = range(0x7FFF_E000, 0x7FFF_F001)
 _LARGEST_OGG_PAGE = 65_307
 _ID3V1_BYTES = 128
+_MP3_FRAME = re.compile(rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb][\x10-\xeb]")
 # Flags that say that the counts of frames and of bytes follow, and then those counts.
 _XING = re.compile(rb"(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f].{4}(.{4})", re.S)
 _EXTENSIBLE, _FLOAT = 0xFFFE, 3
@@ -125,6 +126,8 @@ def mp3_states_length(path: str) -> bool:
     """
     with open(path, "rb") as file:  # noqa: PTH123
         start = file.seek(tag_bytes(file.read(HEAD_BYTES)))
-        xing = _XING.search(file.read(64))
-        held = file.seek(0, 2) - start
-    return xing is not None and held <= int.from_bytes(xing[1]) + _ID3V1_BYTES
+        if not (xing := _XING.search(file.read(64))):
+            return False
+        file.seek(start + int.from_bytes(xing[1]))
+        # Tags and padding may follow. More audio would show the first bytes of a frame.
+        return not any(map(_MP3_FRAME.search, iter(lambda: file.read(HEAD_BYTES), b"")))

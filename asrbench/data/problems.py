@@ -6,8 +6,13 @@ from asrbench.errors import InputError
 
 #: Up to this many problems with one cause are each given a line.
 LISTED = 5
-# What differs between problems with one cause: quoted values, commands, paths and numbers.
+# Quoted values, commands, paths and numbers.
 _PARTICULARS = re.compile(r"""(?<!\w)'.*?'(?!\w)|".*?"|`.*?`|\S*[/\\]\S*|\d[\d.,]*""")
+
+
+def cause_of(message: str) -> str:
+    """A message without its particulars, so that it is equal for messages with one cause."""
+    return _PARTICULARS.sub("", message)
 
 
 class Problems:
@@ -21,7 +26,7 @@ class Problems:
 
     def add(self, problem: str, cause: str | None = None) -> None:
         """`cause` is what like problems have in common. Default: the words after the place."""
-        cause = _PARTICULARS.sub("", cause or problem.partition(": ")[2] or problem)
+        cause = cause_of(cause or problem.partition(": ")[2] or problem)
         self._by_cause.setdefault(cause, {})[problem] = None
 
     def extend(self, error: InputError) -> None:

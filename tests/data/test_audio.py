@@ -201,7 +201,9 @@ PICTURE = b"ID3\3\0\0\0\1\0\0" + np.random.default_rng(0).bytes(1 << 14)
 
 
 @pytest.mark.parametrize("write", [KINDS["a.mp3"], KINDS["no-xing.mp3"], native()])
-@pytest.mark.parametrize("tag", [b"", b"TAG".ljust(128, b"\0"), PICTURE], ids=len)
+@pytest.mark.parametrize(
+    "tag", [b"", b"TAG".ljust(128, b"\0"), b"APETAGEX" + bytes(99), PICTURE], ids=len
+)
 def test_joined_mp3s_are_read_whole(tmp_path, write, tag):
     parts = [write(tmp_path / "a.mp3", tone(2, RATE, hz)).read_bytes() for hz in (300, 500, 900)]
     path = tmp_path / "joined.mp3"
@@ -212,6 +214,14 @@ def test_joined_mp3s_are_read_whole(tmp_path, write, tag):
     last, _ = decode(Source(str(path), 4.5, 1))
     assert np.abs(np.fft.rfft(last)).argmax() == 900
     assert np.abs(last - whole[round(4.5 * RATE) :][:RATE]).max() < 0.02
+
+
+@pytest.mark.parametrize("trailer", [bytes(3000), b"LYRICSBEGIN" + b"la " * 200], ids=len)
+def test_what_follows_an_mp3s_audio_is_not_audio(tmp_path, trailer):
+    for name, slack_s in (("a.mp3", 0), ("no-xing.mp3", 0.1)):
+        path = KINDS[name](tmp_path / name, tone(1, RATE))
+        path.write_bytes(path.read_bytes() + trailer)
+        assert load(path, verify=True).clips[0].duration_s == pytest.approx(1, abs=slack_s)
 
 
 @pytest.mark.parametrize("name", ["PCM_16.wav", "a.flac", "vorbis.ogg", "a.opus"])

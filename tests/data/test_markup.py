@@ -11,6 +11,7 @@ from asrbench.scoring.markup import choose
 from asrbench.scoring.normalize import normalize
 from asrbench.scoring.pairing import read_sides
 from tests.data.files import write
+from tests.scoring.test_score_command import score
 
 needs_sclite = pytest.mark.skipif(not shutil.which("sctk"), reason="needs NIST's sctk")
 WORDS = [f"w{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
@@ -49,6 +50,16 @@ def test_choices_are_normalised_in_their_context():
 
     assert counts("It is { twenty / thirty } five (uh) now", "it is 35 now.", english) == (0, 5)
     assert choose("今天 { 很好 / 不错 }", "今天不错", list).text == "今天 不错"
+
+
+def test_score_counts_markup_under_the_default_normaliser(tmp_path):
+    ref = write(
+        tmp_path / "r.trn", "The { hue / shade } (well) is { twenty / thirty } five (S_1)\n"
+    )
+    hyp = write(tmp_path / "h.trn", "the shade is thirty five (s_1)\n")
+    said = write(tmp_path / "said.trn", "The shade well is thirty five (s_1)\n")
+    marked, same = score(ref, hyp), score(said, said)
+    assert (marked["errors"], marked["words"]) == (0, same["words"])
 
 
 def test_plain_text_and_faults():
