@@ -132,7 +132,7 @@ def convert(form: str) -> Path:
     """The converted model, `onnx` or `nemo`. It is converted if it is missing."""
     path = DATA / (Path(MODEL).name + {"onnx": "-onnx", "nemo": ".nemo"}[form])
     if not path.exists():
-        model = AutoModelForCTC.from_pretrained(MODEL, attn_implementation="eager")
+        model = AutoModelForCTC.from_pretrained(MODEL, attn_implementation="eager").float()
         ids = list(range(model.config.vocab_size - 1))
         tokens = AutoTokenizer.from_pretrained(MODEL).convert_ids_to_tokens(ids)
         DATA.mkdir(exist_ok=True)
