@@ -19,7 +19,7 @@ import typer
 
 from asrbench.errors import AsrbenchError, Exit
 
-COMMANDS = "run gate compare report score align init check adapters train"
+COMMANDS = "run gate compare trend report score align init check adapters train"
 
 app = typer.Typer(
     help="Measure the speed, memory, streaming delay and accuracy of speech recognisers.",
