@@ -1,13 +1,27 @@
-"""The adapters that benchmarks/harness.py measures."""
+"""Is each local adapter within 3% of its library's time, with the same transcripts?
 
+Run on a quiet machine: python benchmarks/harness_engines.py [NAME...] [--data PATH] [--clips N]
+
+Both ways share one loaded model, and take each clip in turn, in alternating order. The classes
+here are the adapters that benchmarks/harness.py measures.
+"""
+
+import argparse
+import sys
 import time
+from pathlib import Path
+from statistics import median
 
 import numpy as np
 
-from asrbench import Adapter
-from asrbench.adapters.ctc import Ctc
-from asrbench.adapters.pocketsphinx import PocketSphinx
-from asrbench.adapters.whisper import Whisper
+from asrbench import Adapter, Decoding
+from asrbench.adapters.discovery import find, require
+from asrbench.data.audio import decode, resample
+from asrbench.data.dataset import load_dataset
+from asrbench.data.spec import DatasetSpec
+from asrbench.errors import MissingExtra
+
+TOLERANCE = 0.03
 
 
 def spend(ms: float) -> None:
@@ -52,40 +66,6 @@ class Marks(Adapter):
         return [""]
 
 
-# Each of these takes the adapter's way at beam 1, and calls the library itself at "beam" 2.
-
-
-class DirectSphinx(PocketSphinx):
-    def transcribe(self, audio, decoding):
-        if decoding.beam_size == 1:
-            return super().transcribe(audio, decoding)
-        self._decoder.reinit_feat()
-        self._decoder.start_utt()
-        self._decoder.process_raw((audio[0] * 32768).astype("<i2").tobytes(), full_utt=True)
-        self._decoder.end_utt()
-        return [self._decoder.hyp().hypstr]
-
-
-class DirectWhisper(Whisper):
-    def transcribe(self, audio, decoding):
-        if decoding.beam_size == 1:
-            return super().transcribe(audio, decoding)
-        inputs = self.processor(audio[0], sampling_rate=16_000, return_tensors="pt")
-        tokens = self.model.generate(**inputs, language="en", task="transcribe")
-        return [self.processor.batch_decode(tokens, skip_special_tokens=True)[0].strip()]
-
-
-class DirectCtc(Ctc):
-    def transcribe(self, audio, decoding):
-        import torch
-
-        if decoding.beam_size == 1:
-            return super().transcribe(audio, decoding)
-        inputs = self.processor(audio[0], sampling_rate=16_000, return_tensors="pt")
-        with torch.inference_mode():
-            return self.processor.batch_decode(self.model(**inputs).logits.argmax(-1))
-
-
 class Torch(Adapter):
     """About 10 ms of small layers, whose threads meet often."""
 
@@ -120,3 +100,109 @@ class Onnx(Adapter):
     def transcribe(self, audio, decoding):
         self.session.run(None, {"x0": np.ones((256, 512), np.float32)})
         return [""]
+
+
+def whisper(adapter, audio):
+    long = len(audio) > 30 * 16_000
+    whole = {"truncation": False, "padding": "longest"} if long else {}
+    inputs = adapter.processor(audio, sampling_rate=16_000, return_tensors="pt", **whole)
+    ids = adapter.model.generate(**inputs, language="en", task="transcribe", return_timestamps=long)
+    return adapter.processor.batch_decode(ids, skip_special_tokens=True)[0]
+
+
+def wav2vec2(adapter, audio):
+    import torch
+
+    inputs = adapter.processor.feature_extractor(audio, sampling_rate=16_000, return_tensors="pt")
+    with torch.inference_mode():
+        ids = adapter.model(**inputs).logits.argmax(-1)
+    return adapter.processor.tokenizer.batch_decode(ids)[0]
+
+
+def parakeet_ctc(adapter, audio):
+    inputs = adapter.processor.feature_extractor(audio, sampling_rate=16_000, return_tensors="pt")
+    ids = adapter.model.generate(**inputs)
+    return adapter.processor.tokenizer.batch_decode(ids, skip_special_tokens=True)[0]
+
+
+def parakeet_tdt(adapter, audio):
+    found = adapter.model.generate(**adapter.processor(audio, sampling_rate=16_000))
+    return adapter.processor.batch_decode(found.sequences, skip_special_tokens=True)[0]
+
+
+#: For each name: the adapter, its options, and a plain call of its library on the loaded model.
+DIRECT = {
+    "whisper": ("whisper", {}, whisper),
+    "wav2vec2": ("ctc", {}, wav2vec2),
+    "parakeet-ctc": ("transformers", {"model": "nvidia/parakeet-ctc-0.6b"}, parakeet_ctc),
+    "parakeet-tdt": ("transformers", {"model": "nvidia/parakeet-tdt-0.6b-v3"}, parakeet_tdt),
+}
+
+
+def compare(adapter, direct, clips, repeats):
+    """The ratio of each pair of times, and the pairs of transcripts that differ."""
+
+    def ours(audio):
+        (found,) = adapter.transcribe([audio], Decoding())
+        return getattr(found, "text", found)
+
+    ways = [ours, lambda audio: direct(adapter, audio)]
+    adapter.prepare(Decoding())
+    for way in ways:
+        way(clips[0])
+    ratios, unlike = [], set()
+    for repeat in range(repeats):
+        for turn, audio in enumerate(clips, repeat):
+            seconds, texts = [0.0, 0.0], ["", ""]
+            for side in turn % 2, 1 - turn % 2:
+                start = time.perf_counter()
+                text = ways[side](audio)
+                seconds[side], texts[side] = time.perf_counter() - start, " ".join(text.split())
+            ratios.append(seconds[0] / seconds[1])
+            unlike |= {tuple(texts)} if texts[0] != texts[1] else set()
+    return ratios, unlike
+
+
+def main(arguments=None) -> bool:
+    import direct_engines
+    from measured import show
+
+    known = DIRECT | direct_engines.DIRECT
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", help=f"default: all of {', '.join(known)}")
+    parser.add_argument("--data", default="asrbench:demo", help="a dataset of English speech")
+    parser.add_argument("--clips", type=int, default=10)
+    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--threads", type=int)
+    asked = parser.parse_args(arguments)
+    if unknown := set(asked.names) - set(known):
+        parser.error(f"no {', '.join(unknown)} among {', '.join(known)}")
+    spec = DatasetSpec(name="data", path=asked.data, limit=asked.clips)
+    sounds = [decode(clip.source) for clip in load_dataset(spec, Path.cwd()).clips]
+    met = []
+    for name in asked.names or known:
+        entry, options, direct = known[name]
+        kind = find(entry, Path.cwd())
+        try:
+            require(kind)
+        except MissingExtra as error:
+            print(f"not measured: {name}: {error}")
+            met.append(name not in asked.names)
+            continue
+        adapter = kind(options() if callable(options) else options, "cpu", asked.threads)
+        adapter.load()
+        clips = [resample(samples, rate, adapter.sample_rate) for samples, rate in sounds]
+        ratios, unlike = compare(adapter, direct, clips, asked.repeats)
+        adapter.close()
+        del adapter
+        figure = f"{median(ratios) - 1:+.1%} (median of {len(ratios)} pairs), "
+        figure += f"{len(unlike)} of {len(clips)} transcripts differ"
+        close = median(ratios) < 1 + TOLERANCE and not unlike
+        met.append(show(f"{name} against its library", figure, close))
+        for ours, theirs in unlike:
+            print(f"  adapter: {ours}\n  library: {theirs}")
+    return all(met)
+
+
+if __name__ == "__main__":
+    sys.exit(not main())

@@ -1,5 +1,7 @@
 """The `transformers` adapter, for CTC models alone."""
 
+from typing import ClassVar
+
 from asrbench.adapters.transformers import Transformers, TransformersOptions
 
 
@@ -11,3 +13,5 @@ class Ctc(Transformers):
 
     class Options(TransformersOptions):
         model: str = "facebook/wav2vec2-base-960h"
+        # No CTC model has a prompt, so this is no option.
+        keywords: ClassVar[list[str]] = []  # type: ignore[misc]

@@ -13,7 +13,10 @@ from asrbench.errors import InputError
 def init(
     data: Annotated[
         list[Path] | None,
-        typer.Argument(help="Your manifests or folders of audio. Default: the packaged speech."),
+        typer.Argument(
+            help="Manifests, folders of audio, or sets such as librispeech:test-clean. "
+            "Default: the packaged speech."
+        ),
     ] = None,
     out: Annotated[Path, typer.Option(help="The suite to write.")] = Path("suite.yaml"),
     language: Annotated[str, typer.Option(help="That of data which states none.")] = "en",

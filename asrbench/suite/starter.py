@@ -3,13 +3,14 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import yaml
 
 from asrbench.adapters import discovery
+from asrbench.data import named
 from asrbench.data.dataset import Dataset, load_dataset
 from asrbench.data.languages import primary_language
 from asrbench.data.spec import DatasetSpec
@@ -24,17 +25,44 @@ class Engine(NamedTuple):
     adapter: str
     model: str | None
     about: str
-    english_only: bool = False
+    #: The languages that it is offered for, if not all.
+    languages: Collection[str] | None = None
+    #: Too slow on a CPU for a first run to make every measurement.
+    large: bool = False
 
 
+_ENGLISH = ("en",)
+_PARAKEET = "bg cs da de el en es et fi fr hr hu it lt lv mt nl pl pt ro ru sk sl sv uk".split()  # noqa: SIM905
+
+#: The most accurate come first. Of those that share a name, the first that is installed is used.
 ENGINES = (
-    Engine("sphinx", "pocketsphinx", None, "PocketSphinx, whose model is packaged", True),
     Engine(
-        "elastic", "elastic", None, "A packaged model that knows few words but the demo's", True
+        "parakeet",
+        "transformers",
+        "nvidia/parakeet-tdt-0.6b-v3",
+        "Parakeet TDT on transformers",
+        _PARAKEET,
+        True,
     ),
-    Engine("whisper-tiny", "whisper", "openai/whisper-tiny", "Whisper on transformers"),
-    Engine("faster-tiny", "faster-whisper", "tiny", "Whisper on CTranslate2"),
-    Engine("wav2vec2", "ctc", "facebook/wav2vec2-base-960h", "A CTC model on transformers", True),
+    Engine(
+        "parakeet",
+        "onnx-asr",
+        "nemo-parakeet-tdt-0.6b-v3",
+        "Parakeet TDT on ONNX Runtime",
+        _PARAKEET,
+        True,
+    ),
+    Engine(
+        "whisper-small", "whisper", "openai/whisper-small", "Whisper on transformers", None, True
+    ),
+    Engine("whisper-small", "faster-whisper", "small", "Whisper on CTranslate2", None, True),
+    Engine("whisper-small", "whisper-cpp", "small", "Whisper on whisper.cpp", None, True),
+    Engine("wav2vec2", "ctc", "facebook/wav2vec2-base-960h", "A CTC model", _ENGLISH, True),
+    Engine("whisper-tiny", "whisper", "openai/whisper-tiny", "The smallest Whisper"),
+    Engine("sphinx", "pocketsphinx", None, "PocketSphinx, whose model is packaged", _ENGLISH),
+    Engine(
+        "elastic", "elastic", None, "A packaged model that knows few words but the demo's", _ENGLISH
+    ),
 )
 
 _SUITE = """\
@@ -46,6 +74,7 @@ _SUITE = """\
 datasets:
 {datasets}
 
+# A system's own `measure` replaces the suite's. It keeps a large model's first run short.
 systems:
 {systems}
 
@@ -54,7 +83,7 @@ systems:
 
 language: {language}
 boundary: file-to-text  # what is inside the timer; or array-to-text, model-only
-normalizer: auto        # english for English and basic otherwise; or none
+normalizer: auto        # blind to formatting; or english, basic, leaderboard, none
 warmup: 3               # calls discarded in each worker, at each setting
 
 # The band that the report leads with. Left out, the one with the most audio.
@@ -95,15 +124,24 @@ _QUICK_SPHINX = """\
 
 def starter(data: Sequence[Path], folder: Path, language: str, schema: str) -> str:
     """A suite to be saved in `folder`, on `data` or else on the packaged speech."""
-    datasets = _load(data, folder, language)
-    clips = [clip for dataset in datasets.values() for clip in dataset.clips]
     if not data and primary_language(language) != "en":
         raise InputError("the packaged speech is English. Name your own data for --language")
-    english = all(primary_language(clip.language) == "en" for clip in clips)
+    entries, languages = [], set()
+    for name, path in _names(data).items():
+        spec = DatasetSpec.model_validate({"name": name, "path": str(path)})
+        if named.is_named(spec.path):
+            languages.add(named.set_of(spec).language or language)
+            entries.append(_entry(name, spec.path, "the first run downloads it", limited=True))
+            continue
+        # Data that a run would refuse fails now.
+        dataset = load_dataset(spec, Path.cwd(), language=language)
+        languages |= {clip.language for clip in dataset.clips}
+        relative = os.path.relpath(os.path.abspath(path), folder.resolve())  # noqa: PTH100
+        entries.append(_dataset(Path(path if path.is_absolute() else relative), dataset))
     return _SUITE.format(
         schema=schema,
-        datasets="\n".join(_dataset(path, d) for path, d in datasets.items()) or _DEMO,
-        systems=_systems(demo=not data, english=english),
+        datasets="\n".join(entries) or _DEMO,
+        systems=_systems(not data, {primary_language(tag) for tag in languages}),
         language=_scalar(language),
         band="# production_band: [3, 10]" if data else "production_band: [0, 3]",
         clip_s=10 if data else 2,
@@ -111,44 +149,39 @@ def starter(data: Sequence[Path], folder: Path, language: str, schema: str) -> s
     )
 
 
-def _load(data: Sequence[Path], folder: Path, language: str) -> dict[str, Dataset]:
-    """Each dataset, by its path as the suite gives it. Data that a run would refuse fails now."""
-    found: dict[str, Dataset] = {}
+def _names(data: Sequence[Path]) -> dict[str, Path]:
+    """Each path, by a name of its own."""
+    found: dict[str, Path] = {}
     for path in dict.fromkeys(path.expanduser() for path in data):
         whole = Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its own name)
         stem = whole.name.partition(".")[0] if whole.is_file() else whole.name
-        taken = {dataset.name for dataset in found.values()}
+        if named.is_named(str(path)):
+            stem = re.sub(r"[:/@]", "-", str(path))
         names = [stem, f"{whole.parent.name}-{stem}", f"{stem}-{len(found) + 1}"]
-        name = next(name for name in names if name and name not in taken)
-        dataset = load_dataset(
-            DatasetSpec.model_validate({"name": name, "path": str(path)}),
-            Path.cwd(),
-            language=language,
-        )
-        typed = path if path.is_absolute() else Path(os.path.relpath(whole, folder.resolve()))
-        found[typed.as_posix()] = dataset
+        found[next(name for name in names if name and name not in found)] = path
     return found
 
 
-def _dataset(path: str, dataset: Dataset) -> str:
+def _dataset(path: Path, dataset: Dataset) -> str:
     clips = dataset.clips
     minutes = sum(clip.duration_s for clip in clips) / 60
-    lines = [
-        f"- name: {_scalar(dataset.name)}",
-        f"  path: {_scalar(path)}  # clips: {len(clips):,}; minutes: {minutes:,.1f}",
-    ]
-    if len(clips) > FIRST_LIMIT:
-        lines.append(f"  limit: {FIRST_LIMIT}  # a seeded sample of every length; remove for all")
+    size = f"clips: {len(clips):,}; minutes: {minutes:,.1f}"
+    entry = _entry(dataset.name, path.as_posix(), size, limited=len(clips) > FIRST_LIMIT)
     if any(clip.text for clip in clips) and not any(clip.words for clip in clips):
-        lines.append("  # Word delay needs word times, which `asrbench align` adds to English.")
-    return "\n".join(f"  {line}" for line in lines)
+        entry += "\n    # Word delay needs word times, which `asrbench align` adds to English."
+    return entry
 
 
-def _systems(demo: bool, english: bool) -> str:
+def _entry(name: str, path: str, remark: str, limited: bool) -> str:
+    limit = f"\n    limit: {FIRST_LIMIT}  # a seeded sample of every length; remove for all"
+    return f"  - name: {_scalar(name)}\n    path: {_scalar(path)}  # {remark}{limit * limited}"
+
+
+def _systems(demo: bool, languages: set[str]) -> str:
     """The engines that are installed and fit the data. The others are there as comments."""
-    entries, chosen = [], False
+    entries, offered, chosen = [], set(), set()
     for engine in ENGINES:
-        if engine.english_only and not english:
+        if engine.languages and not languages <= set(engine.languages):
             continue
         adapter = discovery.find(engine.adapter, Path.cwd())
         download = "; downloads its model" if engine.model else ""
@@ -157,10 +190,13 @@ def _systems(demo: bool, english: bool) -> str:
         except InputError:
             wanted, download = False, f'{download}; in a clone, pip install ".[{adapter.extra}]"'
         else:
-            wanted = _fits(engine, demo)
-        chosen |= wanted
+            wanted = _fits(engine, demo) and engine.name not in chosen
+        chosen |= {engine.name} if wanted else set()
+        name = f"{engine.name}-{engine.adapter}" if engine.name in offered else engine.name
+        offered.add(engine.name)
         options = f", options: {{model: {engine.model}}}" if engine.model else ""
-        entry = f"- {{name: {engine.name}, adapter: {engine.adapter}{options}}}"
+        options += ", measure: [rtf]" * engine.large
+        entry = f"- {{name: {name}, adapter: {engine.adapter}{options}}}"
         if demo and engine.adapter == "pocketsphinx":
             entry = _QUICK_SPHINX
         entries.append(f"  # {engine.about}{download}.\n  {'' if wanted else '# '}{entry}")

@@ -99,6 +99,14 @@ def test_whisper_with_no_generation_config_keeps_its_language_and_long_form(whis
     assert adapter.language(Decoding(language="de")) == "de"
 
 
+def test_whisper_finishes_text_that_fills_its_decoder(whisper, monkeypatch):
+    monkeypatch.setattr(whisper.family, "_room", 9)
+    monkeypatch.setattr(whisper.model.generation_config, "max_length", 9)
+    gap = np.zeros(2 * 16_000, np.float32)
+    (found,) = whisper.transcribe([np.concatenate([CONCERTS, gap, CONCERTS])], Decoding())
+    assert found.text.lower().count("new york") == 2
+
+
 def test_an_english_only_whisper_refuses_german():
     adapter = loaded(Whisper, model="openai/whisper-tiny.en")
     assert "new york" in adapter.transcribe([CONCERTS], Decoding())[0].text.lower()

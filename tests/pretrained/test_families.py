@@ -22,6 +22,7 @@ GRANITE = "<s><|audio|>can you transcribe the speech into a written format?"
 PLAIN = {"sampling_rate": 16_000, "padding": True, "return_tensors": "pt"}
 PROMPTED = {
     "moonshine": lambda p, clips: p(clips, **PLAIN),
+    "moonshine_streaming": lambda p, clips: p(clips, **PLAIN),
     "canary": lambda p, clips: p.apply_transcription_request(clips, source_language="de"),
     "cohere": lambda p, clips: p(clips, language="de", sampling_rate=16_000),
     "qwen3": lambda p, clips: p.apply_transcription_request(clips, language="German"),
@@ -101,6 +102,16 @@ def test_keywords_reach_the_prompt(name, loaded, clips):
     adapter = loaded(name, keywords=["zed", "quux"])
     prompt = adapter.family.inputs(clips[1:], GERMAN)["input_ids"][0]
     assert "zed quux" in adapter.processor.tokenizer.decode(prompt, skip_special_tokens=True)
+
+
+def test_a_frames_length_is_found_where_the_config_does_not_tell(saved, loaded, clips):
+    adapter, processor = (
+        loaded("wav2vec2_bert"),
+        hf.AutoProcessor.from_pretrained(saved("wav2vec2_bert")),
+    )
+    logits = adapter.model(**processor(clips[0], sampling_rate=16_000, return_tensors="pt")).logits
+    assert texts(adapter, clips[:1]) == processor.batch_decode(logits.argmax(-1))
+    assert adapter.family.stride == 640 == pytest.approx(len(clips[0]) / logits.shape[1], rel=0.05)
 
 
 def test_mms_takes_each_languages_vocabulary_and_layers(saved, loaded, clips):

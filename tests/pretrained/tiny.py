@@ -135,6 +135,30 @@ def moonshine():
     return model, hf.Wav2Vec2Processor(extractor, words)
 
 
+def moonshine_streaming():
+    words = tokenizer()
+    config = hf.MoonshineStreamingConfig(
+        encoder_config=SMALL | {"num_key_value_heads": 2, "sliding_windows": [[16, 4]]},
+        vocab_size=len(words),
+        decoder_start_token_id=2,
+        **SMALL | ENDS | {"hidden_size": 32, "num_key_value_heads": 2},
+    )
+    extractor = hf.Wav2Vec2FeatureExtractor(do_normalize=False, return_attention_mask=True)
+    model = lively(hf.MoonshineStreamingForConditionalGeneration, config, seed=1)
+    return model, hf.MoonshineStreamingProcessor(extractor, words)
+
+
+def wav2vec2_bert(folder):
+    signs = ["<pad>", "<s>", "</s>", "<unk>", "|", *"abc"]
+    (folder / "vocab.json").write_text(json.dumps({sign: n for n, sign in enumerate(signs)}))
+    model = lively(
+        hf.Wav2Vec2BertForCTC, hf.Wav2Vec2BertConfig(**SMALL, vocab_size=8, add_adapter=True)
+    )
+    model.lm_head.bias[1:4] = -100
+    words = hf.Wav2Vec2CTCTokenizer(folder / "vocab.json")
+    return model, hf.Wav2Vec2BertProcessor(hf.SeamlessM4TFeatureExtractor(), words)
+
+
 def canary():
     words = tokenizer("<|en|>", "<|de|>")
     size = {"vocab_size": len(words)}
@@ -237,5 +261,5 @@ def voxtral(folder):
 
 def save(name, folder):
     build = globals()[name]
-    for part in build(folder) if build in (mms, voxtral) else build():
+    for part in build(folder) if build in (mms, voxtral, wav2vec2_bert) else build():
         part.save_pretrained(folder)

@@ -24,7 +24,7 @@ class Generative(Family):
     """An encoder-decoder that takes audio and no prompt. Subclasses add theirs."""
 
     name = "encoder-decoder"
-    auto_class = transformers.AutoModelForSpeechSeq2Seq
+    auto_class: Any = transformers.AutoModelForSpeechSeq2Seq
     beams = True
 
     def set_up(self) -> None:
@@ -33,8 +33,8 @@ class Generative(Family):
         self.ends = set(ends) if isinstance(ends, list) else {ends}
 
     def inputs(self, audio: list[Audio], decoding: Decoding) -> Any:
-        return self.extractor(
-            audio,
+        return self.processor(
+            audio=audio,
             sampling_rate=self.rate,
             return_tensors="pt",
             padding=True,
@@ -74,7 +74,7 @@ class Generative(Family):
             for clip, ids, most, transcript in zip(audio, written, limits, found, strict=True)
         ]
 
-    def is_cut_short(self, clip: Audio, ids: list[int], most: int) -> bool:
+    def is_cut_short(self, clip: Audio, ids: list[int], most: float) -> bool:
         """Whether the limit on tokens ended text that was still going somewhere."""
         if len(ids) < most or len(clip) < SHORTEST_HALVED_S * self.rate:
             return False

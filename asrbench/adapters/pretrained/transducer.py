@@ -16,7 +16,7 @@ from asrbench.transcript import Transcript
 
 class Transducer(Buffered):
     name = "RNN-T"
-    auto_class = transformers.AutoModelForRNNT
+    auto_class: Any = transformers.AutoModelForRNNT
 
     def set_up(self) -> None:
         config, generation = self.model.config, self.model.generation_config

@@ -16,7 +16,7 @@ def is_named(path: str) -> bool:
 
 def pending(spec: DatasetSpec) -> str | None:
     """What loading this dataset would download, if anything. It uses no network."""
-    if not is_named(spec.path) or cache.holds(named := _named(spec)):
+    if not is_named(spec.path) or cache.holds(named := set_of(spec)):
         return None
     named.require()
     return f"the first run downloads {named.about} into {cache.folder_of(named)}"
@@ -26,7 +26,7 @@ def fetched(spec: DatasetSpec) -> DatasetSpec:
     """The dataset with a local path, after downloading it if it is named and not yet here."""
     if not is_named(spec.path):
         return spec
-    named = _named(spec)
+    named = set_of(spec)
     try:
         folder = cache.fetch(named)
     except InputError as error:
@@ -35,7 +35,8 @@ def fetched(spec: DatasetSpec) -> DatasetSpec:
     return spec.model_copy(update=found)
 
 
-def _named(spec: DatasetSpec) -> cache.NamedSet:
+def set_of(spec: DatasetSpec) -> cache.NamedSet:
+    """The set that a named dataset stands for."""
     scheme, _, name = spec.path.partition(":")
     try:
         return SCHEMES[scheme](name.strip())
