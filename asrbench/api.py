@@ -1,7 +1,7 @@
 """`asrbench.run` and `asrbench.load`."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from importlib.util import find_spec
@@ -88,11 +88,13 @@ def run(
     out: str | PathLike[str] | None = None,
     *,
     resume: bool = False,
+    systems: Sequence[str] = (),
     ray: str | None = None,
     progress: Progress | None = None,
 ) -> Results:
     """Measure a suite, and write its samples and reports to `out` or a new folder in `reports/`.
 
+    `systems` names those to measure, if not all.
     `ray` is the address of a Ray cluster to spread the work over, or `auto` or `local`.
     Failed clips do not raise: see `report.failures` and `exit_code`. Whatever stops the run,
     Ctrl-C included, is raised again once a partial report has been written.
@@ -102,7 +104,9 @@ def run(
     progress = progress or Progress()
     progress.phase("checking the data", 0)
     # A run that is resumed has been checked, and is refused if its data has changed since.
-    job = Job.read(Path(suite), verify=not (resume and out and Path(out, LOG_NAME).exists()))
+    verify = not (resume and out and Path(out, LOG_NAME).exists())
+    systems = [systems] if isinstance(systems, str) else systems
+    job = Job.read(Path(suite), systems, verify=verify)
     with output_folder(out, job.suite.name or "run") as folder:
         earlier, site = earlier_log(folder, resume), None
         try:
@@ -111,6 +115,7 @@ def run(
         except BaseException as stop:
             if site and site.log.saving:
                 words = ["asrbench", "run", suite, "--out", folder, "--resume"]
+                words += [word for name in systems for word in ("--system", name)]
                 words += ["--ray", ray] if ray else []
                 stop.add_note(f"Continue with: {shlex.join(map(str, words))}")
                 with suppress(Exception):  # the disk may be full

@@ -74,12 +74,13 @@ def _describe(dataset: Dataset, edges: list[float]) -> None:
     from collections import Counter
     from statistics import median
 
+    from asrbench.cli.progress import span
     from asrbench.data.bands import band_label, band_of, bands
 
     clips = dataset.clips
     lengths = [clip.duration_s for clip in clips]
     print(
-        f"{dataset.name}: {len(clips):,} clips, {_span(sum(lengths))}; "
+        f"{dataset.name}: {len(clips):,} clips, {span(sum(lengths))}; "
         f"{min(lengths):.1f} to {max(lengths):.1f} s, median {median(lengths):.1f} s"
     )
     counts = Counter(band_of(length, edges) for length in lengths)
@@ -103,6 +104,7 @@ def _announce(upload: Upload) -> None:
 
 
 def _probe(job: Job, names: list[str]) -> None:
+    from asrbench.cli.progress import span
     from asrbench.measure.estimate import Estimate, estimates
 
     total, failed = 0.0, False
@@ -115,15 +117,9 @@ def _probe(job: Job, names: list[str]) -> None:
         else:
             total += estimate.seconds
             load = f"loads in {estimate.load_s:.1f} s"
-            print(f"{estimate.system}: {load}, and needs about {_span(estimate.seconds)}")
+            print(f"{estimate.system}: {load}, and needs about {span(estimate.seconds)}")
     if failed:
         raise typer.Exit(Exit.INCOMPLETE)
     extra = any(m.load or m.throughput for m in map(job.suite.measures, job.suite.systems))
     apart = ", apart from `load` and `throughput`" if extra else ""
-    print(f"The local systems need about {_span(total)} in all{apart}.")
-
-
-def _span(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+    print(f"The local systems need about {span(total)} in all{apart}.")

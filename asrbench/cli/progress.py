@@ -1,49 +1,90 @@
-"""A run's progress on stderr: a bar in a terminal, and a line for each phase in a log."""
+"""A run's progress on stderr: a bar in a terminal, and lines in a log."""
 
 import time
+from threading import Event, Thread
 
 from rich import progress
 from rich.console import Console
+from rich.table import Column
 
 from asrbench.runner.progress import Progress
 
 REDRAW_S = 0.25
+#: A log gets a line this often, besides one for each phase.
+LINE_S = 30
 
 
 class ProgressBar(Progress):
-    """It redraws only when told of a step, so it takes no CPU during a timed call."""
+    """Shows the phase, the system, the count and the time that the phase has left.
+
+    The bar is redrawn only when told of a step, so it takes no CPU during a timed call.
+    """
 
     def __init__(self) -> None:
         self._console = Console(stderr=True, highlight=False)
         self._bar = progress.Progress(
-            progress.TextColumn("{task.description}", markup=False),
-            progress.BarColumn(),
-            progress.MofNCompleteColumn(),
-            progress.TimeRemainingColumn(),
+            progress.BarColumn(20),
+            progress.TextColumn("{task.description}", markup=False, table_column=Column(ratio=1)),
             console=self._console,
             auto_refresh=False,
             transient=True,
             disable=not self._console.is_terminal,
         )
         self._task = self._bar.add_task("", total=None)
-        self._drawn = 0.0
+        self._over = Event()
+        self._label = self._system = ""
+        self._steps = self._done = 0
+        self._began = self._drawn = time.monotonic()
 
     def __enter__(self) -> "ProgressBar":
-        self._bar.start()
+        if self._console.is_terminal:
+            self._bar.start()
+        else:
+            Thread(target=self._write_lines, daemon=True).start()
         return self
 
     def __exit__(self, *error: object) -> None:
+        self._over.set()
         if self._console.is_terminal:
             self._bar.stop()
 
     def phase(self, label: str, steps: int) -> None:
+        self._label, self._system, self._steps, self._done = label, "", steps, 0
+        self._began = time.monotonic()
         if not self._console.is_terminal:
-            self._console.print(label, markup=False)
+            self._console.print(label, markup=False, emoji=False, soft_wrap=True)
         self._bar.remove_task(self._task)
-        self._task = self._bar.add_task(label, total=steps or None)
+        self._task = self._bar.add_task(self.line(), total=steps or None)
+
+    def turn(self, system: str) -> None:
+        self._system = system
+        self._draw(at_once=not self._steps)
 
     def advance(self) -> None:
-        self._bar.advance(self._task)
-        if (now := time.monotonic()) - self._drawn > REDRAW_S:
+        self._done += 1
+        self._draw()
+
+    def line(self) -> str:
+        spent_s, done, steps = time.monotonic() - self._began, self._done, self._steps
+        parts = [self._system, f"{done:,} of {steps:,}" if steps else ""]
+        if 0 < done < steps:
+            parts.append(f"about {span(spent_s / done * (steps - done))} left in this step")
+        elif spent_s >= 1:
+            parts.append(f"{span(spent_s)} so far")
+        return ": ".join(filter(None, [self._label, ", ".join(filter(None, parts))]))
+
+    def _draw(self, at_once: bool = False) -> None:
+        if (now := time.monotonic()) - self._drawn > REDRAW_S or at_once:
             self._drawn = now
+            self._bar.update(self._task, completed=self._done, description=self.line())
             self._bar.refresh()
+
+    def _write_lines(self) -> None:
+        while not self._over.wait(LINE_S):
+            self._console.print(self.line(), markup=False, emoji=False, soft_wrap=True)
+
+
+def span(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

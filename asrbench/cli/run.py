@@ -14,6 +14,10 @@ def run(
     resume: Annotated[
         bool, typer.Option("--resume", help="Continue the run in --out, and retry its failures.")
     ] = False,
+    system: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Measure only this system. It may be repeated."),
+    ] = None,
     ray: Annotated[
         str | None,
         typer.Option(metavar="ADDRESS", help="Measure on a Ray cluster: HOST:PORT, auto or local."),
@@ -27,7 +31,9 @@ def run(
     from asrbench.report.terminal import summary
 
     with ProgressBar() as progress:
-        results = api.run(suite, out, resume=resume, ray=ray, progress=progress)
+        results = api.run(
+            suite, out, resume=resume, systems=system or (), ray=ray, progress=progress
+        )
     console = Console(highlight=False)
     console.print(summary(results.report, console))
     console.print(f"Report: {results.folder / 'report.html'}", markup=False, soft_wrap=True)

@@ -29,6 +29,8 @@ def harness_digest() -> str:
 
 @dataclass
 class Outcome:
+    """What one block of work sends back."""
+
     #: Its workers are numbered from 1.
     records: list[Record]
     printed: dict[str, str]
@@ -36,6 +38,8 @@ class Outcome:
 
 
 class Agent:
+    """The Ray actor that holds a node, and does blocks of work on it."""
+
     def __init__(self) -> None:
         self._host = this_host()
         self._engines: dict[str, Engine] = {}
@@ -49,7 +53,7 @@ class Agent:
     def load(self, suite: Path, run: Run, names: list[str]) -> Outcome:
         """Read the suite and its data, refuse them unless they are the run's, and load systems."""
         try:
-            job = Job.read(suite, verify=False)
+            job = Job.read(suite, [system["name"] for system in run.suite["systems"]], verify=False)
         except InputError as error:
             raise InputError(*error.problems[:5], SAME_FILES) from None
         if changes := job_changes(run, describe(job, self._host)):

@@ -22,6 +22,8 @@ WAIT_S = 60
 
 @dataclass(eq=False)
 class Node:
+    """A machine of the cluster that the run holds."""
+
     #: The start of Ray's id for it. Reports hold no addresses.
     name: str
     agent: Any

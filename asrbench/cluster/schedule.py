@@ -22,6 +22,8 @@ ALL_LOST = "every node with the run's hardware has been lost"
 
 @dataclass(eq=False)
 class Block:
+    """A share of the work, done by fresh workers on one node."""
+
     #: Starts it on a node's agent, and returns Ray's reference to its `Outcome`.
     start: Callable[[Any], Any]
     #: It needs the run's hardware, and a machine to itself.
@@ -64,6 +66,8 @@ def may_start(
 
 
 class Schedule:
+    """Deals blocks to the nodes that may take them, and again if a node is lost."""
+
     def __init__(self, nodes: list[Node], on_loss: Callable[[Node], None]) -> None:
         self.nodes = nodes
         self._on_loss = on_loss

@@ -27,7 +27,10 @@ from asrbench.runner.site import After, Site, Skip, Tasks, finished
 
 
 class Cluster(Site):
-    """A block's records reach the log together or not at all, so redoing it repeats none."""
+    """The `Site` that is a Ray cluster.
+
+    A block's records reach the log together or not at all, so redoing it repeats none.
+    """
 
     def __init__(
         self, job: Job, log: SampleLog, progress: Progress, reserved: Reserved, suite: Path

@@ -43,6 +43,8 @@ class _Loader(yaml.SafeLoader):
 
 
 class Document:
+    """A YAML file's `data`, and the line of each key."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._values = 0

@@ -22,6 +22,8 @@ Cause = Literal["error", "crash", "timeout", "out of memory", "setup"]
 
 
 class Host(Struct, frozen=True):
+    """The hardware that a run may use."""
+
     cpu: str
     cores: float
     memory_bytes: int

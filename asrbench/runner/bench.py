@@ -22,7 +22,7 @@ MAX_FAILURES = 10
 
 
 class Bench(Site):
-    """A job's workers on this machine."""
+    """The `Site` that is this machine. It warms up workers, and has them take turns."""
 
     def __init__(self, job: Job, log: SampleLog, progress: Progress | None = None) -> None:
         super().__init__(job, log, progress)
@@ -50,7 +50,7 @@ class Bench(Site):
 
     def load(self, together: bool = False) -> None:
         """`together` loads the systems at once, which is quicker but spoils their load times."""
-        self._pool.load_all(together)
+        self._pool.load_all(together, self.progress)
 
     def worker(self, name: str) -> Worker:
         """A system's worker, loaded and runnable, but not warmed up: `ready` does that."""
@@ -106,6 +106,7 @@ class Bench(Site):
                 self.block_order.reverse()
                 queue = deque(sorted(queue, key=lambda turn: self.block_order.index(turn[0])))
             name, own = queue.popleft()
+            self.progress.turn(name)
             for task in own:
                 if name not in self._pool.lost and not (skip and skip(self.log, name, task)):
                     self._attempt(name, task, rehearsals[name, task.config])

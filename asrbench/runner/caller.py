@@ -30,6 +30,8 @@ WARMUP_STREAM_S = 10
 
 
 class Caller:
+    """Sends a task to a worker, with its audio, its timeout and any retries."""
+
     def __init__(self, job: Job, scratch: Path, novelty: Novelty) -> None:
         self._job, self._scratch, self.novelty = job, scratch, novelty
         #: Systems whose rate limit outlasted the waits, and that have not answered since.

@@ -12,6 +12,8 @@ OWN = Path("/proc/self/cgroup")
 
 
 class MemoryLimit(NamedTuple):
+    """A limit on memory, and the folder of the group that has it."""
+
     bytes: int
     folder: Path
 
@@ -28,6 +30,8 @@ class MemoryLimit(NamedTuple):
 
 
 class CpuQuota(NamedTuple):
+    """A limit on CPU time, and the folder of the group that has it."""
+
     cores: float
     folder: Path
 

@@ -1,6 +1,6 @@
 """A suite with its data loaded: everything that is known before a model is."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +23,8 @@ BUILT_IN_SLICES = ("dataset", "band", "language")
 
 @dataclass
 class Job:
+    """A suite, its loaded datasets, and how to start each system's workers."""
+
     suite: Suite
     base_dir: Path
     datasets: list[Dataset]
@@ -30,8 +32,9 @@ class Job:
     launches: dict[str, Launch]
 
     @classmethod
-    def read(cls, suite_path: Path, *, verify: bool = True) -> "Job":
-        return cls.of(read_suite(suite_path), suite_path.absolute().parent, verify=verify)
+    def read(cls, suite_path: Path, only: Collection[str] = (), *, verify: bool = True) -> "Job":
+        """`only` names the systems to keep."""
+        return cls.of(read_suite(suite_path, only), suite_path.absolute().parent, verify=verify)
 
     @classmethod
     def of(cls, suite: Suite, base_dir: Path, *, verify: bool = True) -> "Job":

@@ -16,7 +16,9 @@ from asrbench.runner.cgroups import cpu_quota
 WINDOW_S, SHORTEST_S = 10, 0.25
 
 
-class Reading(NamedTuple):
+class CpuCounters(NamedTuple):
+    """The CPU's counters at one moment."""
+
     at: float
     cores: float
     #: CPU time spent on those cores, by anyone.
@@ -30,7 +32,7 @@ class CpuMeter:
 
     def __init__(self, log: SampleLog) -> None:
         self._log = log
-        self._since: Reading | None = None
+        self._since: CpuCounters | None = None
 
     def run(self) -> None:
         """A timed call on this machine is next."""
@@ -58,7 +60,7 @@ class CpuMeter:
             )
 
 
-def read() -> Reading:
+def read() -> CpuCounters:
     this, own_s = psutil.Process(), {}
     for process in this, *this.children(recursive=True):
         with suppress(psutil.Error):
@@ -69,7 +71,7 @@ def read() -> Reading:
         times = [core for index, core in enumerate(times) if index in allowed]
     quota = cpu_quota()
     if quota and quota.cores < len(times) and (used_s := quota.used_s()):
-        return Reading(time.monotonic(), quota.cores, used_s, own_s)
+        return CpuCounters(time.monotonic(), quota.cores, used_s, own_s)
     # What the hypervisor gave to other machines counts as other programs' time.
     busy_s = sum(c.user + c.nice + c.system + getattr(c, "steal", 0) for c in times)
-    return Reading(time.monotonic(), len(times), busy_s, own_s)
+    return CpuCounters(time.monotonic(), len(times), busy_s, own_s)

@@ -15,6 +15,7 @@ from asrbench.runner import hardware
 from asrbench.runner.job import Job
 from asrbench.runner.neighbours import CpuMeter
 from asrbench.runner.process import Printed, Worker, WorkerError
+from asrbench.runner.progress import Progress
 from asrbench.runner.provenance import masked_digests
 from asrbench.runner.worker.identity import digest
 
@@ -39,7 +40,7 @@ class Pool:
         self._running: str | None = None
         self._started = max((loaded.worker for loaded in log.all(Loaded)), default=0)
 
-    def load_all(self, together: bool = False) -> None:
+    def load_all(self, together: bool, progress: Progress) -> None:
         """Load every system, so that any bad set-up is refused before anything is timed.
 
         `together` loads them at the same time, which is quicker but spoils their load times.
@@ -55,6 +56,7 @@ class Pool:
         for name in starting:
             self._spawn(name)
         for name in names:
+            progress.turn(name)
             try:
                 if name in starting and name in self.workers:
                     self._finish_loading(name)

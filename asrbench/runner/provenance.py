@@ -101,6 +101,9 @@ def job_changes(then: Run, now: Run) -> list[Change]:
         "load_timeout_s": True,
         "systems": {"__all__": {"timeout_s"}},
     }
+    before, after = ([system["name"] for system in run.suite["systems"]] for run in (then, now))
+    if before != after:
+        return [("the choice of systems", f"the run has {', '.join(before)}")]
     suites = (
         _without_secrets(Suite.model_validate(run.suite).model_dump(exclude=timeouts))
         for run in (then, now)

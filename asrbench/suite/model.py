@@ -38,6 +38,8 @@ class System(Section):
     """The datasets that it is given. Left out, all of them."""
     measure: Measures | None = None
     """Replaces the suite's `measure`."""
+    matrix: dict[str, Annotated[list[Any], Field(min_length=1)]] | None = None
+    """Keys of this system, such as `options.dtype`, with values. Each combination is a system."""
 
 
 class Suite(Section):

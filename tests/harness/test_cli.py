@@ -2,12 +2,14 @@ import json
 import os
 import subprocess
 import sys
+import time
+from types import SimpleNamespace
 
 import pytest
 import soundfile
 from typer.testing import CliRunner
 
-from asrbench.cli import app
+from asrbench.cli import app, progress
 
 SIX = ("boundary", "durations", "batch_size", "beam_size", "hardware", "warmup")
 
@@ -105,3 +107,29 @@ def test_check_downloads_nothing(world, monkeypatch):
     done = CliRunner().invoke(app, ["check", str(world.suite(systems, ["rtf"], datasets=datasets))])
     assert done.exit_code == 0 and "clean: the first run downloads" in done.output
     assert "far: sends audio to 127.0.0.1:9" in done.output
+
+
+def test_run_measures_the_chosen_systems_alone(world):
+    world.clips([0.1])
+    world.adapters()
+    systems = [("Right", {"matrix": {"threads": [1, 2]}}), "Broken"]
+    command = ["run", str(world.suite(systems, ["accuracy"])), "--out", str(world.out)]
+    assert CliRunner().invoke(app, [*command, "--system", "Right threads=2"]).exit_code == 0
+    assert [(e["system"], e["threads"]) for e in world.lines("engine")] == [("Right threads=2", 2)]
+    assert "the run has Right threads=2" in CliRunner().invoke(app, [*command, "--resume"]).output
+
+
+def test_a_log_gets_the_system_the_count_and_the_time_left(monkeypatch, capsys):
+    clock = SimpleNamespace(monotonic=lambda: clock.now, now=0)
+    monkeypatch.setattr(progress, "time", clock)
+    monkeypatch.setattr(progress, "LINE_S", 0.01)
+    line, printed = "pass 1: [tiny], 1 of 1,201, about 10 min left in this step\n", ""
+    with progress.ProgressBar() as bar:
+        bar.phase("pass 1", 1201)
+        bar.turn("[tiny]")
+        clock.now = 0.5
+        bar.advance()
+        for _ in range(500):  # with no further step, as in a long call
+            if line not in (printed := printed + capsys.readouterr().err):
+                time.sleep(0.01)
+    assert line in printed

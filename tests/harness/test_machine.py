@@ -195,7 +195,7 @@ def test_a_busy_machine_is_reported(world, monkeypatch, cores, own, others, meas
 
     def read():
         now = clock.now
-        return neighbours.Reading(now, cores, now * (own + others), {1: now * own})
+        return neighbours.CpuCounters(now, cores, now * (own + others), {1: now * own})
 
     monkeypatch.setattr(neighbours, "time", clock)
     monkeypatch.setattr(neighbours, "read", read)

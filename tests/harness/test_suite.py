@@ -127,3 +127,75 @@ def test_any_slip_gives_a_suite_or_a_message(tmp_path_factory, at, cut, typed):
 )
 def test_the_shipped_suites_are_valid(path):
     assert read_suite(path).systems
+
+
+MATRIX = """\
+datasets: [{name: calls, path: calls.jsonl}]
+systems:
+  - {name: plain, adapter: "m:A"}
+  - name: big
+    adapter: m:B
+    options: {model: x, dtype: float32}
+    matrix:
+      options.dtype: [bfloat16, int8]
+      threads: [1, 2]
+  - {name: last, adapter: "m:A"}
+baseline: big
+budgets: [{system: big, metric: wer, max: 5}, {metric: wer, max: 9}]
+"""
+
+
+def test_a_matrix_makes_a_system_of_each_combination(read):
+    suite = read(MATRIX)
+    names = [f"big dtype={dtype} threads={n}" for dtype in ("bfloat16", "int8") for n in (1, 2)]
+    assert [system.name for system in suite.systems] == ["plain", *names, "last"]
+    system = suite.system(names[2])
+    assert (system.options, system.threads) == ({"model": "x", "dtype": "int8"}, 1)
+    assert suite.baseline == names[0]
+    assert [budget.system for budget in suite.budgets] == [*names, None]
+
+
+def test_a_matrix_puts_no_secret_in_a_name(read):
+    suite = read(MATRIX.replace("options.dtype: [bfloat16, int8]", "options.key: [abc, def]"))
+    assert suite.systems[1].name == "big key=#1 threads=1"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("[1, 2]", "[0, 2]", r":9: systems\[1\].matrix.threads: must be greater"),
+        (
+            "threads:",
+            "thread:",
+            r":9: systems\[1\].matrix.thread: unknown key. Did you mean threads",
+        ),
+        ("[1, 2]", "2", r":9: .*expected a list"),
+        ("[1, 2]", "[2, 2]", r":9: .*given twice"),
+        ("threads:", "name:", r":9: .*cannot be varied"),
+        ("threads:", "adapter.x:", r":9: .*has no keys"),
+        ("[1, 2]", str([*range(1, 200)]), r":7: .*makes 398 systems"),
+        ("name: last,", "name: last, device: tpu,", r":10: systems\[2\].device"),
+        ("name: last", "name: big", r":10: .*big is taken"),
+    ],
+    ids=range(9),
+)
+def test_a_problem_in_a_matrix_is_said_once_at_its_line(read, old, new, message):
+    with pytest.raises(InputError, match=message) as caught:
+        read(MATRIX.replace(old, new))
+    assert len(caught.value.problems) == 1
+
+
+def test_part_of_a_suite_says_what_it_leaves_out(tmp_path):
+    (path := tmp_path / "s.yaml").write_text(
+        MATRIX.replace('last, adapter: "m:A"', "x, adapter: y")
+    )
+    part = read_suite(path, ["plain"])
+    assert ([s.name for s in part.systems], part.baseline, len(part.budgets)) == (
+        ["plain"],
+        None,
+        1,
+    )
+    assert "1 of the suite's 6" in part.notes[0] and "budgets were not checked" in part.notes[0]
+    assert len(read_suite(path, ["big", "plain"]).systems) == 5
+    with pytest.raises(InputError, match=r"no system is called plane\. Did you mean plain"):
+        read_suite(path, ["plane"])

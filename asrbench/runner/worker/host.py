@@ -25,7 +25,7 @@ PINGS = 5
 
 
 class Operations:
-    """Each public method is a request that the parent can make."""
+    """A worker's loaded adapter. Each public method is a request that the parent can make."""
 
     adapter: Adapter
     boundary: list[str]

@@ -23,7 +23,7 @@ class Laps:
         self.open = [UNMARKED]
         self.since = 0.0
         self._synchronize = synchronize
-        self._marks = {name: Mark(self, name) for name in ADAPTER_STAGES}
+        self._marks = {name: StageMark(self, name) for name in ADAPTER_STAGES}
 
     def lap(self) -> None:
         """Give the time since the last lap to the innermost open stage."""
@@ -33,7 +33,7 @@ class Laps:
         self.seconds[name] = self.seconds.get(name, 0.0) + (now - self.since)
         self.since = now
 
-    def mark(self, name: str) -> "Mark":
+    def mark(self, name: str) -> "StageMark":
         try:
             return self._marks[name]
         except KeyError:
@@ -42,7 +42,9 @@ class Laps:
             ) from None
 
 
-class Mark:
+class StageMark:
+    """What `Adapter.stage` returns in a timed call: the time inside it is that stage's."""
+
     def __init__(self, laps: Laps, name: str) -> None:
         self._laps, self._name = laps, name
 
