@@ -38,6 +38,8 @@ class Node:
 
 @dataclass
 class Reserved:
+    """The nodes that a run holds, and those that it has left out."""
+
     nodes: list[Node]
     absent: list[Absent]
     #: The hardware of every timing.
