@@ -1,9 +1,14 @@
 """How often the gate is right about the elastic model's RTF, and how long it takes beside pyperf.
 
-Usage: python benchmarks/gate.py [same] [slow10] [slow3] [pyperf] [--trials N] [--results FILE]
+Usage: python benchmarks/gate.py [same] [slow10] [slow3] [default] [pyperf] [--trials N] [--jobs N]
 
-Each trial is appended to the results file, and a later call continues from it. Odd trials of
-`same` and `slow10` run beside a bursty CPU hog. `--trials 0` only prints the figures so far.
+With no part it checks the gate's record: no false alarm in 60 trials of `same`, and 19 of 20 of
+`slow10` caught. Half of each run beside a bursty CPU hog. It exits with 1 as soon as the record is
+lost. `default` gates identical code with every default: all bands, batches, chunks and beams.
+
+Each trial is appended to the results file, and a later call continues from it. `--trials 0` only
+prints the figures so far. `--jobs` runs that many of the hogged trials at once, which is quicker
+and harder on the gate. The quiet ones always get two cores each.
 """
 
 import argparse
@@ -14,13 +19,16 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from itertools import groupby
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from asrbench.runner.job import DEMO_MANIFEST
+from asrbench.data.reading import PACKAGED
 
+DEMO_MANIFEST = PACKAGED["asrbench:demo"]
 HERE = Path(__file__).resolve().parent
 VERDICTS = {0: "pass", 1: "regression", 4: "inconclusive"}
 
@@ -36,8 +44,10 @@ PARTS = {
     "same": Part(60),
     "slow10": Part(20, percent=10),
     "slow3": Part(10, percent=3, margin="1%", hogged=False),
+    "default": Part(3, hogged=False),
     "pyperf": Part(4),
 }
+RECORD = ["same", "slow10"]
 
 
 @contextmanager
@@ -68,8 +78,12 @@ def gate_trial(part: Part, seed: int, manifest: Path, checkpoint: str) -> dict:
         "boundary": "array-to-text",
         "datasets": [{"name": "demo", "path": str(manifest)}],
         "systems": [system("old", 0), system("new", part.percent)],
+        "measure": ["rtf"],
         "gate": {"defaults": False, "metrics": ["rtf"]},
     }
+    if part is PARTS["default"]:
+        suite = {key: suite[key] for key in ("seed", "systems")}
+        suite["datasets"] = [{"name": "demo", "path": "asrbench:demo"}]
     with tempfile.TemporaryDirectory() as scratch:
         path, out = Path(scratch, "suite.yaml"), Path(scratch, "out")
         path.write_text(json.dumps(suite))
@@ -85,7 +99,7 @@ def gate_trial(part: Part, seed: int, manifest: Path, checkpoint: str) -> dict:
         "verdict": VERDICTS[done.returncode],
         "seconds": round(seconds, 1),
         "blocks": result["blocks"],
-        "percent": [round(check["change"], 1) for check in result["checks"] if check["blocks"]],
+        "percent": [round(check["change"], 1) for check in result["checks"] if check["blocks"]][:4],
     }
 
 
@@ -141,6 +155,9 @@ def summarise(trials: list[dict]) -> None:
         caught, total = count(name, "regression"), len(by_part[name])
         wording = f"{PARTS[name].percent}% slower: caught {caught} of {total} (target {share:.0%})"
         target(name, wording, caught >= share * total)
+    target(
+        "default", "every default: all pass", count("default", "pass") == len(by_part["default"])
+    )
     if by_part["same"] and (peer := by_part["pyperf"]):
         ours, theirs = (
             median(trial["seconds"] for trial in own) for own in (by_part["same"], peer)
@@ -152,9 +169,16 @@ def summarise(trials: list[dict]) -> None:
         print(f"pyperf's false alarms: {alarms} of {len(peer)}; {large} with --min-speed 5")
 
 
+def record_lost(trials: list[dict]) -> bool:
+    verdicts = Counter((trial["part"], trial["verdict"]) for trial in trials)
+    missed = verdicts["slow10", "pass"] + verdicts["slow10", "inconclusive"]
+    return verdicts["same", "regression"] > 0 or missed > PARTS["slow10"].trials // 20
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: {' '.join(PARTS)}")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: {' '.join(RECORD)}")
+    parser.add_argument("--jobs", type=int, default=1, help="hogged trials to run at once")
     parser.add_argument("--trials", type=int, help="the number of trials to reach in each part")
     parser.add_argument("--results", type=Path, default=Path("reports/gate-benchmark.jsonl"))
     parser.add_argument("--checkpoint", default="elastic", help="a packaged name or a full path")
@@ -171,25 +195,36 @@ def main() -> None:
     write_manifest(manifest, arguments.longest)
     trials = [json.loads(line) for line in results.read_text().splitlines()]
     todo = []
-    for name in arguments.parts or PARTS:
+    for name in arguments.parts or RECORD:
         wanted = PARTS[name].trials if arguments.trials is None else arguments.trials
-        done = sum(trial["part"] == name for trial in trials)
-        todo += [((number + 0.5) / wanted, name, number) for number in range(done, wanted)]
-    for _, name, number in sorted(todo):  # the parts take turns, so that they share any drift
-        part = PARTS[name]
-        trial = {"part": name, "hogs": arguments.hogs * (part.hogged and number % 2)}
-        with hogs(trial["hogs"], number):
+        done = {trial["number"] for trial in trials if trial["part"] == name}
+        for number in set(range(wanted)) - done:
+            hogged = arguments.hogs * (PARTS[name].hogged and number % 2)
+            todo.append((hogged, name == "pyperf", (number + 0.5) / wanted, name, number))
+
+    def run(hogged: int, name: str, number: int) -> None:
+        if record_lost(trials):
+            return
+        trial = {"part": name, "number": number, "hogs": hogged}
+        with hogs(hogged, number):
             if name == "pyperf":
-                trial |= pyperf_trial(
-                    number, manifest, arguments.checkpoint, results.with_suffix(".pyperf")
-                )
+                folder = results.with_suffix(".pyperf")
+                trial |= pyperf_trial(number, manifest, arguments.checkpoint, folder)
             else:
-                trial |= gate_trial(part, number, manifest, arguments.checkpoint)
+                trial |= gate_trial(PARTS[name], number, manifest, arguments.checkpoint)
         trials.append(trial)
         with results.open("a") as file:
-            print(json.dumps(trial), file=file)
+            file.write(json.dumps(trial) + "\n")
         print(json.dumps(trial), flush=True)
+
+    # Within the quiet trials and the hogged ones the parts take turns, so that they share drift.
+    for (hogged, serial), own in groupby(sorted(todo), lambda entry: entry[:2]):
+        jobs = arguments.jobs if hogged else min(arguments.jobs, (os.cpu_count() or 2) // 2)
+        with ThreadPoolExecutor(1 if serial else max(jobs, 1)) as pool:
+            for running in [pool.submit(run, hogged, name, number) for *_, name, number in own]:
+                running.result()
     summarise(trials)
+    sys.exit(record_lost(trials))
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""Verdicts: the paired gate, budgets, and the comparison of stored runs."""
+"""The gate: a verdict on a candidate from calls interleaved with its baseline's."""

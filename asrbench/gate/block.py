@@ -1,78 +1,114 @@
 """One block: a fresh worker for each side, and the same clips through both."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
-from typing import TypeVar
+from typing import NamedTuple
 
-from asrbench.gate.plan import Planner, Step
-from asrbench.gate.questions import Pair, Question
-from asrbench.results.records import Call, Memory, Stream
+from asrbench.gate.questions import Pair, Setting
+from asrbench.gate.stalls import Clips
+from asrbench.measure.batch import smallest_unfit
+from asrbench.measure.memory import read_peaks
+from asrbench.results.log import SampleLog
+from asrbench.results.records import Call, Failure, Memory, Sample, Stream
+from asrbench.results.rows import Row
 from asrbench.runner.bench import Bench
 from asrbench.runner.process import WorkerError
 from asrbench.runner.tasks import Task
-from asrbench.runner.watch import Watch
 
 #: The sides swap after each call, so that a burst of noise hits both alike.
 TURN = 1
 
-S = TypeVar("S", Call, Stream)
+
+class Step(NamedTuple):
+    """Tasks for both sides, at one setting. A beam size of 0 is each side's own."""
+
+    setting: Setting
+    tasks: list[Task]
 
 
 @dataclass
 class Block:
-    """A block's samples, as (baseline, candidate)."""
+    """What a block measured at each setting, as (baseline, candidate)."""
 
-    asked: Sequence[Question]
-    calls: list[tuple[Call, Call]] = field(default_factory=list)
-    streams: list[tuple[Stream, Stream]] = field(default_factory=list)
-    memory: tuple[Memory, Memory] | None = None
+    number: int
+    #: It holds calls that were made again because they stalled.
+    rerun: bool = False
+    samples: dict[Setting, list[tuple[Sample, Sample]]] = field(default_factory=dict)
+    memory: dict[Setting, tuple[Memory, Memory]] = field(default_factory=dict)
+    #: The rows that a report would have for a setting, by table. They are made when needed.
+    rows: dict[Setting, dict[str, list[Row]]] = field(default_factory=dict)
+    #: For each step: its setting, its seconds, and its seconds of audio.
+    costs: list[tuple[Setting, float, float]] = field(default_factory=list)
 
 
-def run_block(
-    bench: Bench,
-    pair: Pair,
-    planner: Planner,
-    asked: Sequence[Question],
-    number: int,
-    inspect: Callable[[str], None],
-) -> Block:
-    """Measure what is asked. `inspect` sees each side's worker after its work."""
+def run_steps(
+    bench: Bench, pair: Pair, block: Block, steps: Iterable[Step], inspect: Callable[[str], None]
+) -> None:
+    """Fill a block, until a call fails. `inspect` sees each side's worker after its work."""
     log = bench.log
-    before = {kind: len(log.all(kind)) for kind in (Call, Stream, Memory)}
-    failures = len(log.failures)
-    order = pair[::-1] if number % 2 else pair[:]
+    before = {kind: len(log.all(kind)) for kind in (Call, Stream)}
+    order = pair[::-1] if block.number % 2 else pair[:]
     taken: list[Step] = []
-    uncontended = cache(lambda: planner.can_replay() and _single_threaded(log.all(Call), pair))
+    memory: dict[Setting, dict[str, Memory]] = {}
     # Sides that do not fit in memory together take the same steps one after the other.
     for names in [order[:1], order[1:]] if bench.alone else [order]:
-        for step in list(taken) or planner.steps(asked, number, time.monotonic):
-            taken.append(step)
-            tasks = {name: _for_system(step, bench, name) for name in names}
-            if step[0].chunk_ms and uncontended():
+        for step in list(taken) or steps:
+            if len(names) == 2 or names == order[:1]:
+                taken.append(step)
+            if any(unfit(log, pair, step.setting)):
+                continue
+            started = time.monotonic()
+            if step.setting.measure == "memory":
                 for name in names:
                     with _blaming(bench, name):
-                        bench.worker(name).ask("ignore_contention")
-            if step[0].measure == "memory":
-                for name in names:
-                    with _blaming(bench, name):
-                        _read_memory(bench, name, tasks[name][0])
+                        memory.setdefault(step.setting, {})[name] = _read_memory(bench, name, step)
             else:
-                bench.interleave(tasks, f"block {number + 1}", turn=TURN)
-            if len(log.failures) > failures:
-                return Block(())
+                _interleave(bench, names, step, pair)
+            audio_s = sum(bench.job.audio_s(task.clips) for task in step.tasks) * len(names) / 2
+            block.costs.append((step.setting, time.monotonic() - started, audio_s))
+            if faults(log):
+                return
         for name in names:
             with _blaming(bench, name):
                 inspect(name)
-    memory = {record.system: record for record in log.all(Memory)[before[Memory] :]}
-    return Block(
-        asked,
-        _paired(log.all(Call)[before[Call] :], pair),
-        _paired(log.all(Stream)[before[Stream] :], pair),
-        (memory[pair.baseline], memory[pair.candidate]) if memory else None,
-    )
+    settings = {step.tasks[0].repeat: step.setting for step in taken}
+    for kind, count in before.items():
+        for both in paired(log.all(kind)[count:], pair):
+            block.samples.setdefault(settings[both[0].repeat], []).append(both)
+    for setting, own in memory.items():
+        if len(own) == 2:
+            block.memory[setting] = own[pair.baseline], own[pair.candidate]
+
+
+def faults(log: SampleLog) -> list[Failure]:
+    """The failures that end a gate. A batch that does not fit in memory is a result."""
+    return [failure for failure in log.failures if not failure.is_ceiling]
+
+
+def unfit(log: SampleLog, pair: Pair, setting: Setting) -> list[bool]:
+    """For each side, whether it has run out of memory at this batch size or a smaller one."""
+    return [setting.batch_size >= smallest_unfit(log, name) for name in pair]
+
+
+def paired(samples: Sequence[Sample], pair: Pair) -> list[tuple[Sample, Sample]]:
+    """The timed samples that both sides have."""
+    by_task: dict[tuple[str, int, Clips], dict[str, Sample]] = {}
+    for sample in samples:
+        if sample.role == "timed":
+            task = sample.measure, sample.repeat, (*sample.clips,)
+            by_task.setdefault(task, {})[sample.system] = sample
+    return [(own[pair.baseline], own[pair.candidate]) for own in by_task.values() if len(own) == 2]
+
+
+def _interleave(bench: Bench, names: Sequence[str], step: Step, pair: Pair) -> None:
+    if step.setting.chunk_ms and _cause_no_waits(bench, pair):
+        for name in names:
+            with _blaming(bench, name):
+                bench.worker(name).ask("ignore_contention")
+    tasks = {name: [_own(task, bench, name) for task in step.tasks] for name in names}
+    bench.interleave(tasks, "", turn=TURN)
 
 
 @contextmanager
@@ -83,40 +119,22 @@ def _blaming(bench: Bench, name: str) -> Iterator[None]:
         bench.fail(name, Task("gate", (), 1), error)
 
 
-def _single_threaded(calls: Sequence[Call], pair: Pair) -> bool:
-    """Whether both sides' calls show that they cause none of their own waits for a CPU."""
-    known = ([c.queued_s is not None for c in calls if c.system == name] for name in pair)
+def _cause_no_waits(bench: Bench, pair: Pair) -> bool:
+    """Whether both sides are seen to work on one thread, and so never to hold their own CPU."""
+    log = bench.log
+    if any(bench.engines[name].abilities.remote for name in pair) or any(
+        stream.asynchronous for stream in log.all(Stream) if stream.system in pair
+    ):
+        return False
+    known = ([c.queued_s is not None for c in log.all(Call) if c.system == name] for name in pair)
     return all(sum(side) > 0.9 * len(side) for side in known)
 
 
-def _for_system(tasks: Sequence[Task], bench: Bench, name: str) -> list[Task]:
-    beam_size = bench.job.launches[name].system.beam_size
-    return [task._replace(beam_size=beam_size) for task in tasks]
+def _own(task: Task, bench: Bench, name: str) -> Task:
+    return task._replace(beam_size=task.beam_size or bench.job.launches[name].system.beam_size)
 
 
-def _read_memory(bench: Bench, name: str, task: Task) -> None:
-    """Log a worker's peaks since it loaded. One more call shows any program that it starts."""
-    with Watch() as watch:
-        worker = bench.worker(name)
-        watch.follow(worker.pid)
-        bench.caller.call(name, worker, task, "warmup")
-        own = worker.ask("memory")
-    bench.log.append(
-        Memory(
-            system=name,
-            batch_size=1,
-            fits=True,
-            peak_rss_bytes=own["peak_rss_bytes"] + watch.children_rss_bytes,
-            peak_cuda_bytes=own["peak_cuda_bytes"],
-        )
-    )
-
-
-def _paired(samples: Sequence[S], pair: Pair) -> list[tuple[S, S]]:
-    by_task: dict[Task, dict[str, S]] = {}
-    for sample in samples:
-        if sample.role == "timed":
-            by_task.setdefault(Task.behind(sample)._replace(beam_size=0), {})[sample.system] = (
-                sample
-            )
-    return [(both[pair.baseline], both[pair.candidate]) for both in by_task.values()]
+def _read_memory(bench: Bench, name: str, step: Step) -> Memory:
+    memory = read_peaks(bench, name, _own(step.tasks[0], bench, name), step.setting.batch_size)
+    bench.log.append(memory)
+    return memory

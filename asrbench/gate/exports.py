@@ -11,6 +11,7 @@ from rich.console import Group, RenderableType
 from asrbench.atomic import write_atomically
 from asrbench.gate import wording
 from asrbench.gate.verdict import Check, GateResult
+from asrbench.metrics import METRICS
 from asrbench.report import markdown, terminal
 from asrbench.report.blocks import printable
 
@@ -74,7 +75,7 @@ def junit(result: GateResult) -> str:
         if outcome:
             detail.set("message", detail.text)
 
-    for check in result.checks:
+    for check in (check for check in result.checks if check.status != "not gated"):
         message = f"{check.label} {wording.explain(check)}"
         add(check.system, check.label, _JUNIT.get(check.status), message)
     outcome, message = ("error", " ".join(result.failures)) if result.failures else (None, "")
@@ -86,31 +87,42 @@ def junit(result: GateResult) -> str:
     return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True).decode()
 
 
-def bencher(result: GateResult) -> dict[str, dict[str, dict[str, float]]]:
-    """Bencher Metric Format: a benchmark for each system and place, a measure for each metric."""
-    benchmarks: dict[str, dict[str, dict[str, float]]] = {}
+def bencher(result: GateResult) -> dict[str, list[dict[str, Any]]]:
+    """Bencher Metric Format 1: a benchmark for each system and place, with a measure per metric."""
+    measures: dict[str, dict[str, dict[str, float]]] = {}
     for check, value in _measured(result):
         name = " / ".join(filter(None, [check.system, check.where]))
         measure = check.metric.replace("_", "-").replace(".", "-")
-        benchmarks.setdefault(name, {})[measure] = {"value": value}
-    return benchmarks
+        measures.setdefault(name, {})[measure] = {"value": value}
+    measures.setdefault(result.name, {})["failures"] = {"value": len(result.failures)}
+    return {name: [{"measures": own}] for name, own in measures.items()}
 
 
 def action_benchmark(result: GateResult) -> list[dict[str, Any]]:
-    """For `customSmallerIsBetter`, which is why throughput is written as its inverse."""
+    """For `customSmallerIsBetter`. The count of failures is always there: it refuses no entries."""
+    entries = [_smaller_is_better(check, value) for check, value in _measured(result)]
     return [
-        {
-            "name": f"{check.system} / {check.label}".replace("audio_s_per_s", "batch_rtf"),
-            "unit": "RTF" if check.unit in ("", "x") else check.unit,
-            "value": 1 / value if check.unit == "x" else value,
-            "extra": f"Against the baseline, it {wording.explain(check)}",
-        }
-        for check, value in _measured(result)
+        *entries,
+        {"name": f"{result.name} / failures", "unit": "failures", "value": len(result.failures)},
     ]
+
+
+def _smaller_is_better(check: Check, value: float) -> dict[str, Any]:
+    metric, label = METRICS.get(check.metric), check.label
+    unit: str = check.unit or ("RTF" if metric and metric.kind == "time" else "rate")
+    if check.unit == "x":
+        label = label.replace("audio_s_per_s", "batch_rtf").replace(
+            "audio_hours_per_compute_hour", "fleet_rtf"
+        )
+        unit, value = "RTF", 1 / value
+    elif metric and metric.better == "higher":
+        label, value = f"{label}, shortfall", (100 if unit == "%" else 0) - value
+    extra = f"Against the baseline, it {wording.explain(check)}"
+    return {"name": f"{check.system} / {label}", "unit": unit, "value": value, "extra": extra}
 
 
 def _measured(result: GateResult) -> Iterator[tuple[Check, float]]:
     """The candidate's figures. After a failure they cover only some clips, so there are none."""
     for check in [] if result.failures else result.checks:
-        if check.candidate is not None:
+        if check.candidate is not None and check.status != "not gated":
             yield check, check.candidate

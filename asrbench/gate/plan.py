@@ -1,139 +1,153 @@
 """Choosing the calls and streams of a block, for the questions that are still open."""
 
-import math
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import count, cycle, islice
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+from statistics import median
 
-from asrbench.data.clip import Clip
-from asrbench.gate.deck import Deck
-from asrbench.gate.questions import MEMORY, Question, batch_size, chunk_ms
-from asrbench.gate.sequential import MIN_BLOCKS, MIN_SAMPLES
-from asrbench.measure.batch import batch_clips
-from asrbench.results.records import Clock
+from asrbench.gate.block import Block, Step, unfit
+from asrbench.gate.probes.base import ROUND_S, Context, Probe
+from asrbench.gate.questions import Setting
+from asrbench.gate.sequential import MIN_BLOCKS
+from asrbench.gate.stalls import Clips
+from asrbench.measure.batch import buckets
 from asrbench.runner.tasks import Task
-from asrbench.suite.measures import BatchSpec
-from asrbench.suite.model import Suite, System
 
-#: A round takes about this much audio from each band, and at most this many clips.
-ROUND_S, ROUND_CLIPS = 10, MIN_SAMPLES // MIN_BLOCKS
-PACED_S = 5
-#: A p95 needs this many calls in each block.
-P95_CALLS = 20
+#: A block repeats its work for this share of the time that its workers took to load, and for at
+#: least REPEAT_S: a block that costs more to start has to be worth more.
+REPEAT_SHARE, REPEAT_S = 0.5, 0.2
+#: What takes less than this is cheap. If it is, a worker makes CHEAP_CALLS calls, so that a stall
+#: every few dozen shows.
+CHEAP_S, CHEAP_CALLS = 3, 100
+#: The shares of the time limit that a block may spend on new clips: at first, and later.
+FIRST_SHARE, LATER_SHARE = 0.1, 0.25
 
-Timer = Callable[[], float]
-#: Tasks for both sides.
-Step = list[Task]
+OFFLINE = Setting("offline")
+#: The measurements that one side makes while the other waits, in workers of their own.
+APART = ("throughput", "load")
 
 
 class Planner:
-    def __init__(
-        self,
-        suite: Suite,
-        system: System,
-        clips: Mapping[str, Clip],
-        *,
-        repeat_s: float,
-        most_s: float,
-        offline: bool,
-        can_replay: Callable[[], bool],
-    ) -> None:
-        """Each kind of work is repeated for `repeat_s`, or for up to `most_s` if it needs more."""
-        self._suite, self._system, self._clips = suite, system, clips
-        self._repeat_s, self._most_s = repeat_s, most_s
-        self._offline, self.can_replay = offline, can_replay
-        self._calls, self._streams, self._paced = (Deck(clips, suite.seed) for _ in range(3))
+    """Turns what the probes ask for into steps, and keeps count of the time that they take."""
+
+    def __init__(self, context: Context, load_s: float, limit_s: float, deadline: float) -> None:
+        self._context, self._limit_s, self._deadline = context, limit_s, deadline
+        self._repeat_s = max(REPEAT_SHARE * load_s, REPEAT_S)
         self._repeats = count()
+        #: For each setting, each step's seconds for a second of audio.
+        self._costs: dict[Setting, list[float]] = defaultdict(list)
+        #: How long the last block spent on new clips alone.
+        self.coverage_s = 0.0
 
-    def steps(self, asked: Sequence[Question], number: int, now: Timer) -> Iterator[Step]:
-        """The steps of block `number`. Each is chosen once the one before it has been done."""
+    def steps(self, probes: Sequence[Probe], number: int, plain: Setting) -> Iterator[Step]:
+        """The steps of block `number`. Each is chosen once the one before it has been done.
 
-        def about(*families: str) -> list[Question]:
-            return [question for question in asked if question.family in families]
-
+        Memory at batch 1 is read after some work at the `plain` setting.
+        """
         # A task's `repeat` says which side goes first, and the sides take turns to open a block.
         last = next(self._repeats)
         self._repeats = count(last + (last + number) % 2)
-        memory, streaming = about(*MEMORY), [q for q in asked if q.streams]
-        if about("rtf"):
-            yield from self._offline_rounds(about("rtf"), now)
-        elif memory and self._offline:
-            yield self._step(self._calls.deal(self._clips, ROUND_CLIPS, 4 * ROUND_S))
-        for question in about("wer"):
-            yield from map(self._step, self._coverage(self._calls, question, number, now))
-        if streaming or (memory and not self._offline):
-            yield from self._stream_rounds(streaming, number, now)
-        if memory:
-            shortest = min(self._clips, key=lambda key: self._clips[key].duration_s)
-            (task,) = self._step([shortest], None if self._offline else "paced")
-            yield [task._replace(measure="memory")]
-        if about("audio_s_per_s"):
-            for _ in self._rounds(now):
-                yield [Task("batch", self._batch(), 1, next(self._repeats))]
+        groups = _by_setting(p for p in probes if p.question.setting.measure not in APART)
+        due = [setting for setting, own in groups.items() if any(p.due(number) for p in own)]
+        budget_s = self._limit_s * (FIRST_SHARE if number < MIN_BLOCKS else LATER_SHARE)
+        self.coverage_s = 0
+        for setting, own in groups.items():
+            if setting.measure == "memory":
+                yield from self._memory(own[0], plain, groups)
+                continue
+            yield from self._rounds(setting, own, self._repeat_s / len(groups))
+            if setting in due:
+                started, waiting = time.monotonic(), len(due) - due.index(setting)
+                until = min(started + (budget_s - self.coverage_s) / waiting, self._deadline)
+                while time.monotonic() < until and (keys := self._due(own, number)):
+                    yield self._step(own[0], setting, keys)
+                self.coverage_s += time.monotonic() - started
 
-    def _rounds(self, now: Timer, short: Callable[[], bool] = bool) -> Iterator[None]:
-        """Yield once a round. The first has the warm-up in it, and they come in twos if cheap."""
-        started = now()
-        yield
-        warm, done = now(), 1
-        while now() - started < self._most_s and (
-            now() - warm < self._repeat_s or done % 2 or short()
-        ):
-            yield
-            done += 1
+    def reruns(self, probes: Sequence[Probe]) -> list[Step]:
+        steps = []
+        for setting, own in _by_setting(probes).items():
+            if calls := dict.fromkeys(clips for probe in own for clips in probe.reruns()):
+                steps.append(Step(setting, self._tasks(setting, calls)))
+        return steps
 
-    def _offline_rounds(self, asked: Sequence[Question], now: Timer) -> Iterator[Step]:
-        bands = {question.where: question.clips for question in asked}
-        tails = {question.where for question in asked if question.metric.endswith("p95")}
-        calls: Counter[str] = Counter()
+    def learn(self, block: Block) -> None:
+        for setting, seconds, audio_s in block.costs:
+            self._costs[setting].append(seconds / max(audio_s, 1e-3))
 
-        def short() -> bool:
-            return calls.total() < ROUND_CLIPS or any(calls[band] < P95_CALLS for band in tails)
+    def time_for(self, clips: Iterable[tuple[Setting, str]]) -> float:
+        """About how long both sides would take over these clips, each at its setting."""
+        cost = {setting: median(own) for setting, own in self._costs.items()}
+        lengths = self._context.clips
+        return sum(cost.get(setting, 0) * lengths[key].duration_s for setting, key in set(clips))
 
-        for _ in self._rounds(now, short):
-            hands = {b: self._calls.deal(keys, ROUND_CLIPS, ROUND_S) for b, keys in bands.items()}
-            calls.update({band: len(hand) for band, hand in hands.items()})
-            yield self._step([key for hand in hands.values() for key in hand])
+    def _rounds(self, setting: Setting, probes: Sequence[Probe], repeat_s: float) -> Iterator[Step]:
+        """The first round has the warm-up in it. They come in twos, so that each side leads."""
+        started, calls = time.monotonic(), Counter[str]()
+        for done in count(1):
+            keys = [*dict.fromkeys(key for probe in probes for key in probe.next_round())]
+            if not keys or any(unfit(self._context.log, self._context.pair, setting)):
+                return
+            calls.update(keys)
+            yield self._step(probes[0], setting, keys)
+            now = time.monotonic()
+            if done == 1:
+                warm = now
+            if self._context.is_paced(setting) or now - started > self._limit_s / (4 * MIN_BLOCKS):
+                return
+            cheap = setting == OFFLINE and calls.total() < CHEAP_CALLS and now - warm < CHEAP_S
+            wanted = any(probe.wants_rounds(calls) for probe in probes)
+            if not (cheap or wanted or done % 2 or now - warm < repeat_s):
+                return
 
-    def _stream_rounds(self, asked: Sequence[Question], number: int, now: Timer) -> Iterator[Step]:
-        if not self.can_replay():
-            yield self._step(self._streams.deal(self._clips, ROUND_CLIPS, PACED_S), "paced")
-            return
-        if any(question.family == "first_token_ms" for question in asked) or not number:
-            fits_s = max(PACED_S, 1.5 * min(clip.duration_s for clip in self._clips.values()))
-            short = [key for key, clip in self._clips.items() if clip.duration_s <= fits_s]
-            yield self._step(self._paced.deal(short, ROUND_CLIPS, 0.8 * PACED_S), "paced")
-        # Only now may an adapter have turned out to answer from another thread.
-        if self.can_replay():
-            if any(q.family in ("word_delay_ms", "final_delay_ms") for q in asked):
-                for _ in self._rounds(now):
-                    hand = self._streams.deal(self._clips, ROUND_CLIPS, ROUND_S)
-                    yield self._step(hand, "replay")
-            for question in asked:
-                if question.family == "streamed_wer":
-                    for hand in self._coverage(self._streams, question, number, now):
-                        yield self._step(hand, "replay")
+    def _due(self, probes: Sequence[Probe], number: int) -> list[str]:
+        """The probes take turns, so that time cannot run out on one's clips alone."""
+        orders = sorted((p for p in probes if p.coverage), key=lambda p: -p.blind_spot)
+        keys = next(filter(None, (probe.due(number) for probe in orders)), [])
+        paced = self._context.is_paced(probes[0].question.setting)
+        return self._context.within(keys, ROUND_S * (1 if paced else 6))
 
-    def _coverage(
-        self, deck: Deck, question: Question, number: int, now: Timer
-    ) -> Iterator[list[str]]:
-        """Hear a whole dataset over the first blocks, or as much of it as time allows."""
-        keys, started = question.clips, now()
-        due = min(len(keys), math.ceil(len(keys) * (number + 1) / MIN_BLOCKS))
-        if number >= MIN_BLOCKS:
-            yield deck.deal(keys, ROUND_CLIPS, 4 * ROUND_S)
-        while (lacking := due - deck.heard(keys)) > 0 and now() - started < self._most_s / 2:
-            yield deck.deal(keys, min(lacking, ROUND_CLIPS), 4 * ROUND_S)
+    def _memory(self, probe: Probe, plain: Setting, done: Iterable[Setting]) -> Iterator[Step]:
+        """A worker's peak so far. Batch sizes come in rising order, so it is the latest one's."""
+        setting, clips = probe.question.setting, self._context.clips
+        work = Setting("batch", setting.batch_size) if setting.batch_size > 1 else plain
+        keys = self._context.order(work, probe.question.clips).least_heard(3)
+        if work not in done:
+            yield self._step(probe, work, keys[: None if work == OFFLINE else 1])
+        call = [min(keys, key=lambda key: clips[key].duration_s)]
+        if setting.batch_size > 1:
+            call = [*probe.question.clips[-setting.batch_size :]]
+        (task,) = self._tasks(work, [(*call,)])
+        yield Step(setting, [task._replace(measure="memory")])
 
-    def _batch(self) -> tuple[str, ...]:
-        spec = self._suite.measures(self._system).batch or BatchSpec()
-        size = batch_size(self._suite, self._system)
-        keys = batch_clips(self._clips, spec.model_copy(update={"sizes": range(1, size + 1)}))
-        return tuple(islice(cycle(keys), size))
+    def _step(self, probe: Probe, setting: Setting, keys: Sequence[str]) -> Step:
+        """At a batch size, the first clip brings its whole batch."""
+        calls: Iterable[Clips] = [(key,) for key in keys]
+        if setting.measure == "batch":
+            batches = buckets([*probe.question.clips], setting.batch_size)
+            holding = {key: batch for batch in reversed(batches) for key in batch}
+            calls = dict.fromkeys(holding[key] for key in keys)
+        self._context.heard[setting].update(key for clips in calls for key in clips)
+        return Step(setting, self._tasks(setting, calls))
 
-    def _step(self, keys: Sequence[str], clock: Clock | None = None) -> Step:
-        task = Task("offline", (), 1, next(self._repeats))
-        if clock:
-            size = chunk_ms(self._suite, self._system)
-            task = task._replace(measure="streaming", chunk_ms=size, clock=clock)
-        return [task._replace(clips=(key,)) for key in keys]
+    def _tasks(self, setting: Setting, calls: Iterable[Clips]) -> list[Task]:
+        task = Task(setting.measure, (), setting.beam_size, next(self._repeats))
+        if setting.chunk_ms:
+            task = task._replace(
+                chunk_ms=setting.chunk_ms,
+                clock="paced" if self._context.is_paced(setting) else "replay",
+                silence_s=setting.silence_s,
+            )
+        return [task._replace(clips=clips) for clips in calls]
+
+
+def _by_setting(probes: Iterable[Probe]) -> dict[Setting, list[Probe]]:
+    """In the order of running: what needs least memory first, and paced streams before replays."""
+    groups = defaultdict(list)
+    for probe in probes:
+        groups[probe.question.setting].append(probe)
+
+    def place(s: Setting) -> tuple[object, ...]:
+        return s.beam_size, s.batch_size, s.measure == "memory", s.chunk_ms, s.clock, s
+
+    return {setting: groups[setting] for setting in sorted(groups, key=place)}

@@ -1,21 +1,39 @@
-"""Which metrics a gate asks about, and which of them the two sides can answer."""
+"""What a gate asks: each metric of the catalogue, in each place where the suite measures it."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from asrbench.analysis.budgets import place
-from asrbench.data.bands import band_label, band_of, bands
+from asrbench.data.bands import band_of, bands
 from asrbench.data.clip import Clip
 from asrbench.gate.verdict import Check, Status
-from asrbench.results.records import Engine
-from asrbench.suite.gating import GATE_METRICS
-from asrbench.suite.measures import BatchSpec, StreamingSpec
+from asrbench.measure.batch import batch_clips
+from asrbench.measure.load import levels, obstacle
+from asrbench.metrics import METRICS, Metric
+from asrbench.results.records import Abilities, Clock
+from asrbench.runner.tasks import shuffle_key
+from asrbench.suite.capacity import LoadSpec, ThroughputSpec
+from asrbench.suite.measures import BatchSpec, BeamSpec, Measures, RtfSpec, StreamingSpec
 from asrbench.suite.model import Suite, System
 
-DELAYS = ("first_token_ms", "word_delay_ms", "final_delay_ms")
-RATES = ("wer", "streamed_wer")
-MEMORY = ("peak_rss_bytes", "peak_cuda_bytes")
+#: The delays that need real waits. They get them at the smallest chunk size, on short clips.
+PACED = ("first_token_ms", "endpoint_delay_ms")
+#: The silence after each clip, if `gate.metrics` names an endpoint and the suite has none.
+ENDPOINT_SILENCE_S = 2
+#: A level of load lasts this long in each block, unless the suite says how long.
+LOAD_S = 5
+#: A fleet is given this many batches for each worker, and at least this many clips.
+FLEET_BATCHES, FLEET_CLIPS = 8, 30
+
+_SPECS = {
+    "batch": BatchSpec,
+    "streaming": StreamingSpec,
+    "beam": BeamSpec,
+    "load": LoadSpec,
+    "throughput": ThroughputSpec,
+}
 
 
 class Pair(NamedTuple):
@@ -25,68 +43,191 @@ class Pair(NamedTuple):
     candidate: str
 
 
-@dataclass(frozen=True)
+class Setting(NamedTuple):
+    """A way of running both sides. Questions with the same setting share their samples."""
+
+    measure: str
+    batch_size: int = 1
+    #: 0 is each side's own.
+    beam_size: int = 0
+    chunk_ms: int = 0
+    clock: Clock = "paced"
+    silence_s: float = 0
+    #: The kind of load, and its level or a fleet's number of workers.
+    traffic: str = ""
+    level: float = 0
+
+
+class Place(NamedTuple):
+    """A row of a report's table: its selectors, how it is measured, and on which clips."""
+
+    selection: Mapping[str, Any]
+    setting: Setting
+    clips: Sequence[str]
+
+
+@dataclass(frozen=True, eq=False)
 class Question:
-    """Is this system worse at this metric, in this place?"""
+    """Whether a system has got worse at one metric, in one place."""
 
     system: str
-    metric: str
-    where: str = ""
-    #: The clips that it is about.
-    clips: tuple[str, ...] = field(default=(), compare=False, repr=False)
-
-    @property
-    def family(self) -> str:
-        return self.metric.removesuffix(".p95")
-
-    @property
-    def streams(self) -> bool:
-        return self.family in (*DELAYS, "streamed_wer")
+    metric: Metric
+    table: str
+    where: str
+    selection: Mapping[str, Any]
+    setting: Setting
+    clips: Sequence[str] = field(repr=False)
+    #: If not, the change is only listed.
+    gated: bool = True
 
     def check(self, status: Status, **found: Any) -> Check:
-        fields = {"system": self.system, "metric": self.metric, "where": self.where}
-        unit = GATE_METRICS[self.metric].unit
-        return Check.model_validate({"status": status, "unit": unit, **fields, **found})
+        fields = {"system": self.system, "metric": self.metric.name, "where": self.where}
+        return Check.model_validate({"status": status, "unit": self.metric.unit, **fields, **found})
 
 
-def chunk_ms(suite: Suite, system: System) -> int:
-    return suite.gate.chunk_ms or min(
-        (suite.measures(system).streaming or StreamingSpec()).chunk_ms
-    )
+def stem(metric: Metric) -> str:
+    """A metric's name without `.median` or `.p95`."""
+    return metric.name.partition(".")[0]
 
 
-def batch_size(suite: Suite, system: System) -> int:
-    return suite.gate.batch_size or max((suite.measures(system).batch or BatchSpec()).sizes)
+def gate_measures(suite: Suite, system: System) -> Measures:
+    """What the gate measures: the suite's choice, a pass over the clips, and any metric named."""
+    gate, specs = suite.gate, dict(suite.measures(system))
+    specs["rtf"] = specs["rtf"] or RtfSpec()
+    for metric in (METRICS[name] for name, on in gate.metrics.items() if on):
+        table = metric.tables[0]
+        if table in _SPECS and metric.kind != "memory":
+            specs[table] = specs[table] or _SPECS[table]()
+        if stem(metric) == "endpoint_delay_ms" and not specs[table].trailing_silence_s:
+            specs[table] = specs[table].model_copy(
+                update={"trailing_silence_s": ENDPOINT_SILENCE_S}
+            )
+    for table, key, size in (
+        ("batch", "sizes", gate.batch_size),
+        ("streaming", "chunk_ms", gate.chunk_ms),
+    ):
+        if size and specs[table]:
+            specs[table] = specs[table].model_copy(update={key: [size]})
+    if (load := specs["load"]) and not load.duration_s:
+        duration_s = max(LOAD_S, 1 / min(load.requests_per_s, default=1))
+        specs["load"] = load.model_copy(update={"duration_s": duration_s})
+    return Measures.model_construct(**specs)
 
 
-def questions(suite: Suite, system: System, clips: Mapping[str, Clip]) -> Iterator[Question]:
-    in_band: list[list[str]] = [[] for _ in bands(suite.band_edges)]
-    scored: dict[str, list[str]] = {clip.dataset: [] for clip in clips.values()}
-    for key, clip in clips.items():
-        in_band[band_of(clip.duration_s, suite.band_edges)].append(key)
-        if clip.text is not None:
-            scored[clip.dataset].append(key)
-    chunks = f"{chunk_ms(suite, system)} ms"
-    places: dict[str, Mapping[str, Any]] = {
-        "rtf": dict(zip(map(band_label, bands(suite.band_edges)), in_band, strict=True)),
-        "wer": scored,
-        "streamed_wer": scored,
-        "audio_s_per_s": {place({"batch_size": batch_size(suite, system)}): clips},
-        **{delay: {chunks: clips} for delay in DELAYS},
-        **{memory: {"": clips} for memory in MEMORY},
-    }
-    for metric in suite.gate.gated:
-        for where, keys in places[metric.removesuffix(".p95")].items():
-            question = Question(system.name, metric, where, tuple(keys))
-            wanted = suite.measures(system).streaming or metric in suite.gate.metrics
-            if wanted or not question.streams:
-                yield question
+def questions(
+    suite: Suite, system: System, clips: Mapping[str, Clip], sides: Sequence[Abilities]
+) -> Iterator[Question]:
+    places = _Places(suite, system, clips, sides)
+    gated = suite.gate.gated
+    for metric in METRICS.values():
+        for table in _tables(metric):
+            for selection, setting, keys in places.of(metric, table):
+                where = places.words(table, selection)
+                on = metric.name in gated
+                yield Question(system.name, metric, table, where, selection, setting, keys, on)
 
 
-def unanswerable(question: Question, baseline: Engine, candidate: Engine) -> Check | None:
+def _tables(metric: Metric) -> list[str]:
+    """Bands and slices are only parts of a dataset, so an error rate is not gated in each."""
+    if not metric.counts:
+        return [*metric.tables]
+    if metric.gated and metric.tables == ("accuracy",):
+        return ["accuracy", "streaming", "beam"]
+    has_own = metric.name == "wer"  # `streamed_wer`
+    return [t for t in metric.tables if t not in ("rtf", "slices", "streaming" * has_own)]
+
+
+class _Places:
+    """The rows that a report of this system would have, table by table."""
+
+    def __init__(
+        self, suite: Suite, system: System, clips: Mapping[str, Clip], sides: Sequence[Abilities]
+    ) -> None:
+        self._suite, self._system, self._clips, self._sides = suite, system, clips, sides
+        self._measures = suite.measures(system)
+        self._datasets: dict[str, list[str]] = defaultdict(list)
+        for key, clip in clips.items():
+            self._datasets[clip.dataset].append(key)
+
+    def of(self, metric: Metric, table: str) -> Iterator[Place]:
+        if table in ("accuracy", "rtf") or getattr(self._measures, table, None):
+            yield from getattr(self, f"_{table}")(metric)
+        elif metric.kind == "memory":
+            yield Place({}, Setting("memory"), [*self._clips])
+
+    def words(self, table: str, selection: Mapping[str, Any]) -> str:
+        shown = {key: value for key, value in selection.items() if key != "slice"}
+        if table != "accuracy" and len(self._datasets) == 1:
+            shown.pop("dataset", None)
+        return place(shown).replace(" ms chunks", " ms")
+
+    def _accuracy(self, metric: Metric) -> Iterator[Place]:
+        for dataset, keys in self._datasets.items():
+            yield Place({"dataset": dataset}, Setting("offline"), keys)
+
+    def _rtf(self, metric: Metric) -> Iterator[Place]:
+        edges = self._suite.band_edges
+        for dataset, keys in self._datasets.items():
+            for number, band in enumerate(bands(edges)):
+                own = [k for k in keys if band_of(self._clips[k].duration_s, edges) == number]
+                yield Place({"dataset": dataset, "band_s": band}, Setting("offline"), own)
+
+    def _beam(self, metric: Metric) -> Iterator[Place]:
+        assert self._measures.beam
+        for size in self._measures.beam.sizes:
+            if size != self._system.beam_size and any(side.beams for side in self._sides):
+                for dataset, keys in self._datasets.items():
+                    row = {"dataset": dataset, "beam_size": size, "slice": f"dataset={dataset}"}
+                    yield Place(row, Setting("offline", beam_size=size), keys)
+
+    def _batch(self, metric: Metric) -> Iterator[Place]:
+        """Batch 1 is the pass over every clip. An engine that only loops is tried at one more."""
+        assert self._measures.batch
+        keys = batch_clips(self._clips, self._measures.batch)
+        sizes = [size for size in self._measures.batch.sizes if size > 1] or [1]
+        if metric.kind == "memory":
+            yield Place({}, Setting("memory"), [*self._clips])
+        for size in sizes if any(side.batches for side in self._sides) else [min(sizes)]:
+            if metric.kind != "memory" or size > 1:
+                setting = Setting("memory" if metric.kind == "memory" else "batch", size)
+                yield Place({"batch_size": size}, setting, keys if size <= len(keys) else [])
+
+    def _streaming(self, metric: Metric) -> Iterator[Place]:
+        spec = self._measures.streaming
+        assert spec
+        silence_s = spec.trailing_silence_s if stem(metric) == "endpoint_delay_ms" else 0
+        if stem(metric) == "endpoint_delay_ms" and not silence_s:
+            return
+        remote = any(side.remote for side in self._sides)
+        for size in spec.chunk_ms:
+            paced = remote or (stem(metric) in PACED and size == min(spec.chunk_ms))
+            clock: Clock = "paced" if paced else "replay"
+            setting = Setting("streaming", chunk_ms=size, clock=clock, silence_s=silence_s)
+            if stem(metric) in PACED:
+                yield Place({"chunk_ms": size}, setting, [*self._clips])
+            else:
+                for dataset, keys in self._datasets.items():
+                    yield Place({"dataset": dataset, "chunk_ms": size}, setting, keys)
+
+    def _throughput(self, metric: Metric) -> Iterator[Place]:
+        spec = self._measures.throughput
+        assert spec
+        count = max(FLEET_BATCHES * max(spec.workers) * spec.batch_size, FLEET_CLIPS)
+        keys = sorted(self._clips, key=lambda key: shuffle_key(self._suite.seed, key))[:count]
+        for workers in spec.workers:
+            yield Place({"workers": workers}, Setting("throughput", level=workers), keys)
+
+    def _load(self, metric: Metric) -> Iterator[Place]:
+        assert self._measures.load
+        for traffic, level in levels(self._measures.load):
+            setting = Setting("load", traffic=traffic, level=level)
+            yield Place({"traffic": traffic, "level": level}, setting, [*self._clips])
+
+
+def unanswerable(question: Question, baseline: Abilities, candidate: Abilities) -> Check | None:
     """The result of a question that needs no measuring, because a side cannot answer it."""
     if not question.clips:
-        reason = "no clips in the band" if question.family == "rtf" else "no reference transcripts"
+        reason = "no clips in the band" if question.table == "rtf" else "too few clips"
         return question.check("skipped", reason=reason)
     return one_sided(question, _lack(question, baseline), _lack(question, candidate))
 
@@ -101,12 +242,16 @@ def one_sided(question: Question, baseline: str | None, candidate: str | None) -
     return None
 
 
-def _lack(question: Question, engine: Engine) -> str | None:
-    can = engine.abilities
-    if question.metric in MEMORY and can.remote:
+def _lack(question: Question, can: Abilities) -> str | None:
+    setting = question.setting
+    if setting.measure == "memory" and can.remote:
         return "runs in a server"
-    if question.metric in MEMORY:
+    if setting == Setting("memory"):
         return None
-    if question.streams:
+    if setting.measure == "streaming":
         return None if can.streams else "lacks `stream`"
+    if setting.traffic == "streams":
+        return obstacle("streams", can) and "takes no concurrent streams"
+    if setting.beam_size and not can.beams:
+        return "takes no beam size"
     return None if can.offline else "lacks `transcribe`"

@@ -16,8 +16,10 @@ from scipy.special import stdtrit
 #: if one is.
 ERROR_RATE = 0.05
 MIN_BLOCKS = 3
-#: No pass rests on fewer calls or clips. What affects one in ten shows among 30, 96% of the time.
-MIN_SAMPLES = 30
+#: No pass rests on fewer calls. What affects one in ten shows among 30, 96% of the time.
+MIN_CALLS = 30
+#: A change that this many blocks would not settle is too close to its margin.
+MOST_BLOCKS = 300
 
 Decision = Literal["pass", "regression", "inconclusive"]
 
@@ -34,48 +36,64 @@ class Bounds(NamedTuple):
             return "regression"
         return "pass" if self.high < allowed or self.high <= 0 else "inconclusive"
 
+    def times(self, factor: float) -> "Bounds":
+        return Bounds(*(factor * end for end in self))
+
+    def plus(self, other: "Bounds") -> "Bounds":
+        """The sum with an independent estimate."""
+        value = self.value + other.value
+        below = math.hypot(self.value - self.low, other.value - other.low)
+        above = math.hypot(self.high - self.value, other.high - other.value)
+        return Bounds(value, value - below, value + above)
+
+
+class Estimate(NamedTuple):
+    """Bounds on the change, and the figure of each side."""
+
+    bounds: Bounds
+    baseline: float
+    candidate: float
+
 
 def error_at(blocks: int) -> float:
     """The part of ERROR_RATE that the look after this block spends. The parts sum to it."""
     return ERROR_RATE * (MIN_BLOCKS - 1) / (blocks * (blocks - 1))
 
 
-def _around(value: float, error: float, freedom: int, blocks: int, metrics: int) -> Bounds:
-    below, above = -stdtrit(freedom, [error_at(blocks) / metrics, error_at(blocks)]) * error
+def around(value: float, error: float, freedom: float, blocks: int, metrics: int) -> Bounds:
+    """Bounds from a standard error, at the look after `blocks` blocks."""
+    if blocks < MIN_BLOCKS:
+        return Bounds(value)
+    rates = [error_at(blocks) / metrics, error_at(blocks)]
+    below, above = -stdtrit(max(freedom, 1), rates) * error
     return Bounds(value, value - float(below), value + float(above))
 
 
 def mean_bounds(per_block: ArrayLike, metrics: int) -> Bounds:
     """Bounds on the mean of one difference from each block."""
     values = np.asarray(per_block, dtype=float)
-    blocks, mean = len(values), float(values.mean())
-    if blocks < MIN_BLOCKS:
-        return Bounds(mean)
-    return _around(mean, values.std(ddof=1) / math.sqrt(blocks), blocks - 1, blocks, metrics)
+    blocks = len(values)
+    error = values.std(ddof=1) / math.sqrt(blocks) if blocks > 1 else 0
+    return around(float(values.mean()), error, blocks - 1, blocks, metrics)
 
 
-def rate_bounds(
-    extra_errors: list[list[float]], words: ArrayLike, unheard: int, blocks: int, metrics: int
-) -> Bounds:
-    """Bounds, in points, on the change of the error rate over a whole dataset.
+def ratio_bounds(per_block: ArrayLike, metrics: int) -> Bounds:
+    """Bounds, in percent, on the ratio of one (baseline, candidate) figure from each block."""
+    old, new = np.maximum(np.asarray(per_block, dtype=float), 1e-9).T
+    logs = mean_bounds(np.log(new / old), metrics)
+    return Bounds(*(100 * math.expm1(min(end, 40)) if math.isfinite(end) else end for end in logs))
 
-    For each clip heard, `extra_errors` has the candidate's errors minus the baseline's, once for
-    each block that had the clip. The doubt comes from the clips not yet heard, and from
-    transcripts that vary between workers. With neither, the change is exact.
-    """
-    sizes = np.asarray(words, dtype=float)
-    means = np.array([sum(errors) / len(errors) for errors in extra_errors])
-    heard, rate = len(means), float(means.sum() / sizes.sum())
-    repeated = [errors for errors in extra_errors if len(errors) > 1]
-    freedom = sum(len(errors) - 1 for errors in repeated)
-    if blocks < MIN_BLOCKS or (heard < 2 and (unheard or not repeated)):
-        return Bounds(100 * rate)
-    covered = heard / (heard + unheard) if repeated else 0.0
-    variance = 0.0
-    if covered < 1:
-        variance += (1 - covered) * heard * float(np.var(means - rate * sizes, ddof=1))
-    if repeated:
-        within = sum(float(np.var(errors)) * len(errors) for errors in repeated) / freedom
-        variance += covered * within * sum(1 / len(errors) for errors in extra_errors)
-    error = 100 * math.sqrt(variance) / sizes.sum()
-    return _around(100 * rate, error, freedom if covered == 1 else heard - 1, blocks, metrics)
+
+def blocks_to_settle(bounds: Bounds, allowed: float, blocks: int, metrics: int) -> int | None:
+    """About how many more blocks like these would decide. None if no likely number would."""
+    if not math.isfinite(bounds.low):
+        return max(MIN_BLOCKS - blocks, 1)
+    end = 2 if bounds.value < allowed else 1
+
+    def reach(count: int) -> float:
+        return abs(around(0, 1 / math.sqrt(count), count - 1, count, metrics)[end])
+
+    spread = abs(bounds[end] - bounds.value) / reach(max(blocks, MIN_BLOCKS))
+    counts = range(max(blocks + 1, MIN_BLOCKS), MOST_BLOCKS)
+    enough = (n for n in counts if spread * reach(n) < abs(allowed - bounds.value))
+    return next((count - blocks for count in enough), None)

@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -9,8 +10,10 @@ from pathlib import Path
 
 from asrbench.errors import InputError
 from asrbench.gate import matchups
+from asrbench.gate.block import faults
 from asrbench.gate.exports import write_exports
 from asrbench.gate.matchups import Matchup
+from asrbench.gate.questions import gate_measures
 from asrbench.gate.ref.checkout import Checkout
 from asrbench.gate.ref.git import Repository
 from asrbench.gate.sequential import ERROR_RATE
@@ -22,7 +25,7 @@ from asrbench.report.portability import overview
 from asrbench.results.conditions import conditions
 from asrbench.results.folder import output_folder, refuse_occupied
 from asrbench.results.log import SampleLog
-from asrbench.results.records import End, Start, Stream
+from asrbench.results.records import End, Reference, Start, Stream
 from asrbench.results.rows import Row
 from asrbench.results.samples import Samples
 from asrbench.runner.job import Job
@@ -67,7 +70,13 @@ def run_gate(request: Request, progress: Progress | None = None) -> tuple[GateRe
         folder = stack.enter_context(output_folder(request.out, f"{suite.name}-gate"))
         refuse_occupied(folder)
         pairs, notes = _matchups(request, job, stack)
-        systems = [side.system for pair in pairs for side in (pair.baseline, pair.candidate)]
+        systems = [
+            side.system.model_copy(
+                update={"measure": gate_measures(job.suite, own.candidate.system)}
+            )
+            for own in pairs
+            for side in (own.baseline, own.candidate)
+        ]
         job = replace(job, suite=job.suite.model_copy(update={"systems": systems, "budgets": []}))
         log = new_log(job)
         log.append(Start())
@@ -77,7 +86,7 @@ def run_gate(request: Request, progress: Progress | None = None) -> tuple[GateRe
             for done, pair in enumerate(pairs):
                 trials.append(Trial(job, pair, log, progress or Progress()))
                 trials[-1].run((deadline - time.monotonic()) / (len(pairs) - done), len(pairs))
-                if log.failures:
+                if faults(log):
                     break
             else:
                 log.append(End())
@@ -85,9 +94,11 @@ def run_gate(request: Request, progress: Progress | None = None) -> tuple[GateRe
             stopped = ["The gate was stopped before its verdict."]
         checks = [check for trial in trials for check in trial.checks]
         failures = _failures(log) + stopped
+        verdict = verdict_of(checks, failures)
+        notes += dict.fromkeys(note for trial in trials for note in trial.notes)
         result = GateResult(
             name=str(suite.name),
-            verdict=verdict_of(checks, failures),
+            verdict=verdict,
             blocks=sum(trial.blocks for trial in trials),
             seconds=time.monotonic() - started,
             error_rate=ERROR_RATE,
@@ -95,7 +106,8 @@ def run_gate(request: Request, progress: Progress | None = None) -> tuple[GateRe
             sides=[sides for trial in trials if (sides := trial.sides)],
             checks=checks,
             failures=failures,
-            notes=notes + _backlogs(log) + log.run.warnings,
+            notes=notes + _samples(log) + _backlogs(log) + log.run.warnings,
+            more_s=_more_s(trials) if verdict == "inconclusive" else None,
         )
         log.save_to(folder)
         for trial in trials:
@@ -119,11 +131,25 @@ def _matchups(request: Request, job: Job, stack: ExitStack) -> tuple[list[Matchu
 
 def _failures(log: SampleLog) -> list[str]:
     clips: dict[tuple[str, str], list[str]] = {}
-    for failure in log.failures:
+    for failure in faults(log):
         clips.setdefault((failure.system, failure.message), []).extend(failure.clips)
     return [
         f"{system} failed {f'on {listed(sorted({*keys}), 3)}' if keys else 'to run'}: {message}"
         for (system, message), keys in clips.items()
+    ]
+
+
+def _more_s(trials: Sequence[Trial]) -> float | None:
+    needs = [trial.more_s for trial in trials]
+    return None if None in needs else sum(filter(None, needs))
+
+
+def _samples(log: SampleLog) -> list[str]:
+    sizes = Counter(reference.dataset for reference in log.all(Reference))
+    return [
+        f"{dataset}: `limit` keeps {sizes[dataset]:,} of {whole:,} clips. The figures are weighted "
+        "to stand for them all, and the verdict is about those kept."
+        for dataset, whole in log.run.drawn_from.items()
     ]
 
 

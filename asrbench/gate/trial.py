@@ -1,43 +1,53 @@
 """Gating one baseline and its candidate: adding blocks until the answer is clear."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from statistics import median
 
 from asrbench.errors import InputError
 from asrbench.gate import sides
-from asrbench.gate.block import run_block
-from asrbench.gate.judge import Judge
+from asrbench.gate.block import Block, Step, faults, run_steps, unfit
 from asrbench.gate.matchups import Matchup, refuse_pointers
-from asrbench.gate.plan import Planner
-from asrbench.gate.questions import RATES, Question, chunk_ms, questions, unanswerable
+from asrbench.gate.plan import APART, OFFLINE, Planner
+from asrbench.gate.probes import Context, Probe, probe_for
+from asrbench.gate.questions import PACED, Question, questions, stem, unanswerable
+from asrbench.gate.rows import run_apart
 from asrbench.gate.sequential import MIN_BLOCKS
+from asrbench.gate.stalls import RECURRENCES
 from asrbench.gate.verdict import Check, Sides
+from asrbench.report.numbers import counted, listed
 from asrbench.results.log import SampleLog
-from asrbench.results.records import Stream
+from asrbench.results.records import Loaded
 from asrbench.runner.bench import Bench
 from asrbench.runner.job import Job
 from asrbench.runner.progress import Progress
 
-#: A block repeats its work for this share of the time that its workers took to load, and for at
-#: least REPEAT_S: a block that costs more to start has to be worth more.
-REPEAT_SHARE, REPEAT_S = 0.5, 0.2
-
 
 class Trial:
+    """The gate of one candidate against its baseline."""
+
     def __init__(self, job: Job, matchup: Matchup, log: SampleLog, progress: Progress) -> None:
         self._matchup, self._log, self._progress = matchup, log, progress
-        self._suite, self._system = job.suite, matchup.candidate.system
-        self._clips = job.clips_of(self._system)
-        launches = dict(zip(matchup.pair, (matchup.baseline, matchup.candidate), strict=True))
+        self._suite, self._pair = job.suite, matchup.pair
+        launches = {
+            name: replace(launch, system=job.suite.system(name))
+            for name, launch in zip(self._pair, (matchup.baseline, matchup.candidate), strict=True)
+        }
         self.bench = Bench(replace(job, launches=launches), log)
+        self._context = Context(self.bench.job, log, self._pair)
         self._code: dict[str, dict[str, str]] = {}
         self._answers: dict[Question, Check] = {}
+        self._probes: list[Probe] = []
+        #: The probes of what is only listed. They see the first blocks.
+        self._onlookers: list[Probe] = []
         self.blocks = 0
+        #: About how much longer it would take to decide. None if no likely time would do.
+        self.more_s: float | None = 0
 
     @property
     def checks(self) -> list[Check]:
-        return [*self._answers.values()]
+        return [*self._answers.values(), *self._not_gated()]
 
     @property
     def sides(self) -> Sides | None:
@@ -46,34 +56,59 @@ class Trial:
             sides.compare_sides(self._matchup, engines, self._code) if len(engines) == 2 else None
         )
 
+    @property
+    def notes(self) -> list[str]:
+        replayed = {
+            f"{question.setting.chunk_ms} ms": None
+            for question, check in self._answers.items()
+            if stem(question.metric) in PACED
+            and check.change is not None
+            and not self._context.is_paced(question.setting)
+        }
+        text = "first tokens and endpoints are from replayed streams, not paced ones"
+        return [f"At {listed([*replayed])}, {text}."] if replayed else []
+
     def run(self, limit_s: float, systems: int) -> None:
         """Measure until every question is answered, one fails, or the time is up."""
         started = time.monotonic()
+        deadline = started + limit_s
         with self.bench:
-            self._load(f"{self._system.name}: loading")
-            if self._log.failures:
+            self._load("loading both sides")
+            if faults(self._log):
                 return
-            planner = self._planner(time.monotonic() - started, limit_s)
-            live = self._pose()
-            size = chunk_ms(self._suite, self._system)
-            judge = Judge(self._suite, self._clips, live, size, systems)
-            while asked := self._open(live):
+            planner = Planner(self._context, time.monotonic() - started, limit_s, deadline)
+            self._pose(systems)
+            while (asked := self._open()) and (not self.blocks or time.monotonic() < deadline):
                 if self.blocks:
-                    if time.monotonic() - started >= limit_s:
-                        break
+                    started = time.monotonic()
                     self.bench.retire()
-                    self._load(f"{self._system.name}: block {self.blocks + 1}, {len(asked)} open")
-                pair = self._matchup.pair
-                block = run_block(self.bench, pair, planner, asked, self.blocks, self._inspect)
-                if self._log.failures:
-                    break
+                    self._load(self._status(asked))
+                else:
+                    self._say(self._status(asked))
+                self._measure(planner, asked)
+                if faults(self._log):
+                    return
                 self.blocks += 1
-                judge.add(block)
-                self._answer(judge, live)
+                self._answer(planner, deadline - time.monotonic())
+                self._look_ahead(planner, time.monotonic() - started - planner.coverage_s)
 
-    def _load(self, label: str) -> None:
-        self._progress.phase(label, 0)
+    def _say(self, doing: str) -> None:
+        self._progress.phase(f"{self._pair.candidate}: {doing}", 0)
         self._progress.advance()
+
+    def _status(self, asked: Sequence[Probe]) -> str:
+        """What the next block is for, in words."""
+        if self.blocks < MIN_BLOCKS:
+            figures = counted(len(asked), "figure")
+            return (
+                f"measuring {figures}, in fresh workers {self.blocks + 1} of at least {MIN_BLOCKS}"
+            )
+        names = listed([self._answers[probe.question].label for probe in asked], 3)
+        left = f", about {self.more_s:.0f} s more" if self.more_s else ""
+        return f"still undecided on {names}; measuring again{left}"
+
+    def _load(self, doing: str) -> None:
+        self._say(doing)
         checkout = self._matchup.checkout
         try:
             self.bench.load(together=True)
@@ -85,64 +120,116 @@ class Trial:
                     *(f"{f.system}: {f.message}" for f in self._log.failures),
                 )
 
-    def _planner(self, load_s: float, limit_s: float) -> Planner:
-        abilities = [engine.abilities for engine in self.bench.engines.values()]
+    def _pose(self, systems: int) -> None:
+        """Answer what needs no measuring, and make a probe for each other question."""
+        both = [self.bench.engines[name].abilities for name in self._pair]
+        system = self._suite.system(self._pair.candidate)
+        for question in questions(self._suite, system, self._context.clips, both):
+            if known := unanswerable(question, *both):
+                self._answers |= {question: known} if question.gated else {}
+            elif not question.gated:
+                self._onlookers.append(probe_for(question, self._context))
+            elif (probe := probe_for(question, self._context)).applies:
+                self._probes.append(probe)
+                self._answers[question] = probe.check()
+        self._context.questions = max(len(self._open()), 1) * systems
+        self._refuse_vacuous()
 
-        def can_replay() -> bool:
-            streams = (s for s in self._log.all(Stream) if s.system in self._matchup.pair)
-            return not any(a.remote for a in abilities) and not any(s.asynchronous for s in streams)
+    def _measure(self, planner: Planner, asked: Sequence[Probe]) -> None:
+        """Run one block, and again whatever stalled in it."""
+        offline = all(self.bench.engines[name].abilities.offline for name in self._pair)
+        streams = (p.question.setting for p in (*self._probes, *self._onlookers))
+        plain = OFFLINE if offline else next((s for s in streams if s.chunk_ms), OFFLINE)
+        block = self._run(Block(self.blocks), planner.steps(asked, self.blocks, plain))
+        planner.learn(block)
+        for _ in range(RECURRENCES - 1):
+            if not faults(self._log) and (steps := planner.reruns(self._probes)):
+                self._run(Block(self.blocks, rerun=True), steps)
+        for table in APART:
+            own = [probe.question for probe in asked if probe.question.table == table]
+            if own and not faults(self._log):
+                block = Block(self.blocks)
+                run_apart(self.bench, self._pair, block, own)
+                for setting, pairs in block.samples.items():
+                    self._context.heard[setting].update(k for old, _ in pairs for k in old.clips)
+                self._show(block)
 
-        return Planner(
-            self._suite,
-            self._system,
-            self._clips,
-            repeat_s=max(REPEAT_SHARE * load_s, REPEAT_S),
-            most_s=limit_s / (4 * MIN_BLOCKS),
-            offline=all(a.offline for a in abilities),
-            can_replay=can_replay,
+    def _run(self, block: Block, steps: Iterable[Step]) -> Block:
+        run_steps(self.bench, self._pair, block, steps, self._inspect)
+        self._show(block)
+        return block
+
+    def _show(self, block: Block) -> None:
+        if not faults(self._log):
+            for probe in (*self._probes, *self._onlookers * (block.number < MIN_BLOCKS)):
+                probe.add(block)
+
+    def _answer(self, planner: Planner, left_s: float) -> None:
+        unheard = (
+            (probe.question.setting, key)
+            for probe in self._probes
+            if probe.coverage and self._answers[probe.question].status != "skipped"
+            for key in probe.coverage.unheard
+        )
+        self._context.time_for_all = planner.time_for(unheard) < left_s
+        for probe in self._probes:
+            self._answers[probe.question] = self._unfit(probe.question) or probe.check()
+        self._refuse_vacuous()
+
+    def _look_ahead(self, planner: Planner, block_s: float) -> None:
+        asked = self._open()
+        blocks = [self._answers[probe.question].more_blocks for probe in asked]
+        clips_s = planner.time_for((p.question.setting, k) for p in asked for k in p.lacking())
+        self.more_s = (
+            None if None in blocks else clips_s + block_s * max(filter(None, blocks), default=0)
         )
 
-    def _pose(self) -> list[Question]:
-        """Answer what needs no measuring, and return the other questions."""
-        old, new = (self.bench.engines[name] for name in self._matchup.pair)
-        live = []
-        for question in questions(self._suite, self._system, self._clips):
-            known = unanswerable(question, old, new)
-            self._answers[question] = known or question.check("inconclusive", reason="not measured")
-            live += [] if known else [question]
-        self._refuse_vacuous()
-        return live
+    def _unfit(self, question: Question) -> Check | None:
+        """The answer at a batch size that has run out of memory."""
+        old, new = unfit(self._log, self._pair, question.setting)
+        if old:
+            return question.check("skipped", reason="the baseline runs out of memory")
+        reason = "only the candidate runs out of memory"
+        return question.check("regression", reason=reason) if new else None
 
-    def _answer(self, judge: Judge, live: Sequence[Question]) -> None:
-        for question in self._answers:
-            if question in live:
-                self._answers[question] = judge.check(question)
-            elif question.family in RATES and not question.clips and judge.fell_silent(question):
-                reason = "the candidate returns no text"
-                self._answers[question] = question.check("regression", reason=reason)
-        self._refuse_vacuous()
-
-    def _open(self, live: Sequence[Question]) -> list[Question]:
-        statuses = {check.status for check in self.checks}
+    def _open(self) -> list[Probe]:
+        statuses = {check.status for check in self._answers.values()}
         if "regression" in statuses or ("missing" in statuses and not self.blocks):
             return []
-        return [question for question in live if self._answers[question].status == "inconclusive"]
+        return [p for p in self._probes if self._answers[p.question].status == "inconclusive"]
+
+    def _not_gated(self) -> Iterator[Check]:
+        """The change in loading time, and in each metric that was measured without being gated."""
+        loads = [[r.seconds for r in self._log.all(Loaded) if r.system == n] for n in self._pair]
+        if all(loads):
+            old, new = map(median, loads)
+            figures = {"baseline": old, "candidate": new, "change": new - old, "scale": "s"}
+            fields = {"system": self._pair.candidate, "metric": "load_time_s", "unit": "s"}
+            yield Check.model_validate({"status": "not gated", **fields, **figures})
+        taken = {check.label for check in self._answers.values()}
+        kept = {"system", "metric", "where", "unit", "baseline", "candidate", "scale", "change"}
+        for check in (probe.check() for probe in self._onlookers if self.blocks):
+            if check.change is not None and check.label not in taken:
+                yield Check(status="not gated", **check.model_dump(include=kept))
 
     def _refuse_vacuous(self) -> None:
         """Refuse to pass a gate that compares nothing, or leaves out what the suite names."""
-        name, gate = self._system.name, self._suite.gate
-        applies = {q.metric for q, check in self._answers.items() if check.status != "skipped"}
-        why = {
-            q.metric: check.reason for q, check in self._answers.items() if q.metric not in applies
-        }
-        if named := [metric for metric in why if metric in gate.metrics]:
+        name, gate = self._pair.candidate, self._suite.gate
+        answers = [(question.metric.name, check) for question, check in self._answers.items()]
+        applies = {metric for metric, check in answers if check.status != "skipped"}
+        why = {metric: check.reason for metric, check in answers if metric not in applies}
+        if named := [m for m, on in gate.metrics.items() if on and m not in applies]:
+            reasons = (why.get(metric, "the suite does not measure it") for metric in named)
             raise InputError(
-                *(f"gate.metrics names {m}, which {name} lacks: {why[m]}" for m in named)
+                *(
+                    f"gate.metrics names {m}, which {name} lacks: {r}"
+                    for m, r in zip(named, reasons, strict=True)
+                )
             )
         if not applies:
-            reasons = (f"  {metric}: {reason}" for metric, reason in why.items())
-            raise InputError(f"the gate has no metric that applies to {name}", *reasons)
+            lines = (f"  {metric}: {reason}" for metric, reason in why.items())
+            raise InputError(f"the gate has no metric that applies to {name}", *lines)
 
     def _inspect(self, name: str) -> None:
-        if not self.blocks:
+        if name not in self._code:
             self._code[name] = sides.inspect(self._matchup, self.bench, name)

@@ -10,9 +10,9 @@ from asrbench.results.rows import Model
 
 SCHEMA_VERSION = 1
 
-Status = Literal["pass", "regression", "inconclusive", "missing", "skipped"]
+Status = Literal["pass", "regression", "inconclusive", "missing", "skipped", "not gated"]
 Verdict = Literal["pass", "regression", "inconclusive", "incomplete"]
-Scale = Literal["%", "ms", "points"]
+Scale = Literal["%", "ms", "s", "points", ""]
 
 _EXITS: dict[Verdict, Exit] = {
     "pass": Exit.OK,
@@ -46,6 +46,13 @@ class Check(Model):
     """The stage whose time grew most, and by how much a call."""
     stage_ms: float | None = None
     reason: str | None = None
+    heard: int | None = None
+    """How many of its `clips` the gate heard."""
+    clips: int | None = None
+    slow_clips: list[str] = Field(default_factory=list)
+    """The clips on which the candidate stalls every time, worst first."""
+    more_blocks: int | None = None
+    """If inconclusive, about how many more blocks would decide. Null if too close to call."""
 
     @property
     def label(self) -> str:
@@ -74,6 +81,8 @@ class GateResult(Model):
     checks: list[Check]
     failures: list[str] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
+    more_s: float | None = None
+    """If inconclusive, about how much longer it would take to decide. Null if too close to call."""
 
     @property
     def exit_code(self) -> Exit:
@@ -88,4 +97,4 @@ def verdict_of(checks: list[Check], failures: list[str]) -> Verdict:
         return "regression"
     if "missing" in statuses:
         return "incomplete"
-    return "pass" if statuses - {"skipped"} == {"pass"} else "inconclusive"
+    return "pass" if statuses - {"skipped", "not gated"} == {"pass"} else "inconclusive"

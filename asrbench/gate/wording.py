@@ -1,12 +1,15 @@
 """A gate's result as plain sentences and a table, which every format shares."""
 
+import math
+from collections.abc import Iterator, Sequence
+
 from asrbench.gate.sequential import MIN_BLOCKS
 from asrbench.gate.verdict import Check, GateResult, Scale, Sides
 from asrbench.report.blocks import Alert, Column, Table
 from asrbench.report.numbers import MISSING, counted, listed
 from asrbench.suite.quantities import show_amount
 
-_ORDER = ("regression", "missing", "inconclusive", "pass", "skipped")
+_ORDER = ("regression", "missing", "inconclusive", "pass", "skipped", "not gated")
 
 
 def headline(result: GateResult) -> str:
@@ -18,12 +21,27 @@ def findings(result: GateResult) -> list[str]:
     """Why the verdict is not a pass, the gravest cause first."""
     kinds = _ORDER[:3] if result.verdict == "inconclusive" else _ORDER[:2]
     found = [*result.failures]
+    alike: dict[tuple[str, str], list[str]] = {}
     for check in sorted(result.checks, key=lambda check: _ORDER.index(check.status)):
         if check.status in kinds:
-            found.append(f"{check.system}: {check.label} {explain(check)}")
+            alike.setdefault((check.system, explain(check)), []).append(check.label)
+    for (system, what), (label, *others) in alike.items():
+        likewise = f" Likewise {listed(others)}." if others else ""
+        found.append(f"{system}: {label} {what}{likewise}")
     if result.verdict == "inconclusive":
-        found.append("Allow more time with --time-limit, or widen the margin.")
+        found.append(_next_step(result))
     return found
+
+
+def _next_step(result: GateResult) -> str:
+    if result.more_s is None:
+        return "A change is too close to its margin for more time to settle it. Widen the margin."
+    more, limit = (_duration(s) for s in (result.more_s, 1.25 * (result.seconds + result.more_s)))
+    return f"It needs about {more} more: run it with --time-limit {limit.replace(' ', '')}."
+
+
+def _duration(seconds: float) -> str:
+    return f"{math.ceil(seconds / 60)} min" if seconds > 90 else f"{math.ceil(seconds)} s"
 
 
 def explain(check: Check) -> str:
@@ -31,21 +49,23 @@ def explain(check: Check) -> str:
     if check.change is None:
         verb = "regressed" if check.status == "regression" else f"is {check.status}"
         return f"{verb}: {check.reason}."
+    if check.status == "not gated":
+        return f"changed by {_change(check)}, and is not gated."
     change = f"{_change(check)}, against {_amount(check.allowed, check.scale)} allowed."
     if check.status == "pass":
         return f"changed by {change}"
     if check.status == "regression":
         stage = "time under no stage mark" if check.stage == "unmarked" else f"{check.stage} stage"
         blame = f" The {stage} grew most, by {check.stage_ms:.3g} ms a call." if check.stage else ""
-        return f"is worse by {change}{blame}"
+        slow = f" It stalls on {listed(check.slow_clips)}." if check.slow_clips else ""
+        return f"is worse by {change}{slow}{blame}"
     if check.resolvable is None:
         why = check.reason or f"a verdict needs at least {MIN_BLOCKS} blocks"
         return f"is undecided: {why}."
+    if check.reason:
+        return f"is undecided, as {check.reason}: so far {change}"
     least = _amount(check.resolvable, check.scale)
-    note = f" ({check.reason})" if check.reason else ""
-    return (
-        f"is undecided{note}: {change} The smallest regression this run could resolve is {least}."
-    )
+    return f"is undecided: {change} The smallest regression this run could resolve is {least}."
 
 
 def table(result: GateResult) -> Table:
@@ -62,14 +82,39 @@ def table(result: GateResult) -> Table:
         ]
         + [_change(check), _amount(check.allowed, check.scale), _status(check)]
         for check in result.checks
-        if check.status != "skipped"
+        if check.status != "skipped" and (check.status != "not gated" or check.unit == "s")
     ]
     skipped: dict[str, list[str]] = {}
     for check in result.checks:
         if check.status == "skipped":
             skipped.setdefault(str(check.reason), []).append(check.label)
     notes = [f"Skipped {listed([*dict.fromkeys(k)], 9)}: {why}." for why, k in skipped.items()]
-    return Table([*columns, Column("Result", numeric=False)], rows, notes=notes + result.notes)
+    notes += [*_heard(result.checks), *_not_gated(result.checks, named), *result.notes]
+    return Table([*columns, Column("Result", numeric=False)], rows, notes=notes)
+
+
+def _heard(checks: Sequence[Check]) -> Iterator[str]:
+    """The passes that rest on a sample, for lack of time."""
+    samples: dict[tuple[int | None, int | None], list[str]] = {}
+    for check in checks:
+        if check.status == "pass" and check.heard != check.clips:
+            samples.setdefault((check.heard, check.clips), []).append(check.label)
+    for (heard, clips), labels in samples.items():
+        yield f"There was time for {heard:,} of {clips:,} clips for {listed(labels)}."
+
+
+def _not_gated(checks: Sequence[Check], named: bool) -> Iterator[str]:
+    """Each metric that is not gated, with its worst change in any place."""
+    worst: dict[str, dict[str, Check]] = {}
+    for check in checks:
+        if check.status == "not gated" and check.unit != "s":
+            own = worst.setdefault(check.system, {})
+            own[check.metric] = max(
+                own.get(check.metric, check), check, key=lambda c: c.change or 0
+            )
+    for system, own in worst.items():
+        changes = ", ".join(f"{metric} {_change(check)}" for metric, check in own.items())
+        yield f"Not gated{f' for {system}' * named}, each where it got worse by most: {changes}."
 
 
 def describe(sides: Sides) -> list[str]:
@@ -96,7 +141,7 @@ def _number(value: float) -> str:
 
 
 def _suffix(scale: Scale) -> str:
-    return {"%": "%", "ms": " ms", "points": " pt"}[scale]
+    return {"%": "%", "": "", "points": " pt"}.get(scale, f" {scale}")
 
 
 def _amount(value: float | None, scale: Scale) -> str:

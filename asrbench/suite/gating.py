@@ -1,38 +1,12 @@
 """The `gate` section of a suite."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from asrbench.metrics import Unit, known_metric
+from asrbench.metrics import METRICS, known_metric
 from asrbench.suite.fields import Count, Percentage, Positive, Section, names_as_keys
 from asrbench.suite.quantities import parse_amount, parse_percent
-
-
-class Gated(NamedTuple):
-    """A metric of the gate. A time's `floor` is in milliseconds a call."""
-
-    unit: Unit
-    floor_unit: Unit
-    floor: float
-    default: bool = True
-
-
-GATE_METRICS = {
-    "rtf": Gated("", "ms", 0.2),
-    "peak_rss_bytes": Gated("bytes", "bytes", 4 * 2**20),
-    "peak_cuda_bytes": Gated("bytes", "bytes", 4 * 2**20),
-    "wer": Gated("%", "%", 0.5),
-    "first_token_ms": Gated("ms", "ms", 0.2),
-    "word_delay_ms": Gated("ms", "ms", 0.2),
-    "final_delay_ms": Gated("ms", "ms", 0.2),
-    "streamed_wer": Gated("%", "%", 0.5),
-    "audio_s_per_s": Gated("x", "ms", 0.2, default=False),
-    "rtf.p95": Gated("", "ms", 0.2, default=False),
-    "first_token_ms.p95": Gated("ms", "ms", 0.2, default=False),
-    "word_delay_ms.p95": Gated("ms", "ms", 0.2, default=False),
-    "final_delay_ms.p95": Gated("ms", "ms", 0.2, default=False),
-}
 
 
 class Tolerance(Section):
@@ -54,9 +28,9 @@ class GateSpec(Section):
     defaults: bool = True
     """If false, only the metrics named are gated."""
     chunk_ms: Count | None = None
-    """The chunk size to stream at. Left out, the smallest that the suite measures."""
+    """The only chunk size to gate. Left out, all that the suite measures."""
     batch_size: Count | None = None
-    """The batch size for `audio_s_per_s`. Left out, the largest that the suite measures."""
+    """The only batch size to gate. Left out, all that the suite measures."""
 
     @field_validator(
         "metrics",
@@ -71,7 +45,7 @@ class GateSpec(Section):
             return metrics
         full: dict[str, Any] = {}
         for name, given in metrics.items():
-            known_metric(str(name), GATE_METRICS)
+            known_metric(str(name))
             if given is False or given in ("off", "no"):
                 full[name] = False
             elif given is None or given is True:
@@ -87,19 +61,19 @@ class GateSpec(Section):
     def gated(self) -> list[str]:
         return [
             name
-            for name, metric in GATE_METRICS.items()
-            if self.metrics.get(name, self.defaults and metric.default)
+            for name, metric in METRICS.items()
+            if self.metrics.get(name, self.defaults and metric.gated)
         ]
 
     def tolerance(self, metric: str) -> tuple[float, float]:
         """A metric's margin, as a share, and its floor."""
         own = self.metrics.get(metric) or Tolerance()
-        floor = GATE_METRICS[metric].floor if own.floor is None else _floor(metric, own.floor)
+        floor = METRICS[metric].floor if own.floor is None else _floor(metric, own.floor)
         return parse_percent(own.margin or self.margin) / 100, floor
 
 
 def _floor(metric: str, typed: float | str) -> float:
-    floor = parse_amount(typed, GATE_METRICS[metric].floor_unit)
+    floor = parse_amount(typed, METRICS[metric].floor_unit)
     if floor < 0:
         raise ValueError(f"the floor of {metric} is negative")
     return floor

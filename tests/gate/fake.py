@@ -2,7 +2,7 @@
 
 import time
 
-from asrbench import Adapter
+from asrbench import Adapter, Transcript, Word
 
 WORDS = ["one", "two", "three", "four", "five", "six"]
 WORD_S = 0.25
@@ -20,6 +20,11 @@ class Clock:
 
 def said(seconds):
     return WORDS[: min(int(seconds / WORD_S + 1e-6), len(WORDS))]
+
+
+def timed(text):
+    words = [Word(word, k * WORD_S, (k + 1) * WORD_S) for k, word in enumerate(text.split())]
+    return Transcript(text, words)
 
 
 class Offline(Adapter):
@@ -48,7 +53,7 @@ class Offline(Adapter):
                 stall = option("stall_s", 0) * (self.calls % 10 == 0)
                 time.sleep(option("search_s", 0) + option("batch_s", 0) * (len(audio) > 1) + stall)
             texts.append("" if option("mute") else " ".join(said(seconds)))
-        return texts
+        return [*map(timed, texts)] if option("word_times") else texts
 
 
 class Fake(Offline):
@@ -57,11 +62,28 @@ class Fake(Offline):
         for chunk in chunks:
             seconds += len(chunk) / self.sample_rate
             time.sleep(option("chunk_s", 0.01))
-            emit(self._shown(max(seconds - option("hold_s", 0), 0)))
-        return self._shown(seconds)
+            if len(chunk) > 0.4 * self.sample_rate:
+                time.sleep(option("long_chunk_s", 0))
+            ended = "endpoint_s" in self.options and seconds >= 1.5 + option("endpoint_s")
+            emit(self._shown(max(seconds - option("hold_s", 0), 0)), final=ended)
+        return timed(self._shown(seconds)) if option("word_times") else self._shown(seconds)
 
     def _shown(self, seconds):
         return self.options.get("streamed", " ".join(said(seconds)))
+
+
+class Real(Offline):
+    """It really sleeps, since load is played from several threads at once."""
+
+    def load(self):
+        self.calls = 0
+
+    def transcribe(self, audio, decoding):
+        self.calls += 1
+        if self.options.get("refuses") and self.calls % 2:
+            raise RuntimeError("busy")
+        time.sleep(self.options.get("call_s", 0))
+        return [" ".join(said(len(clip) / self.sample_rate)) for clip in audio]
 
 
 class Beams(Offline):

@@ -64,15 +64,23 @@ def test_an_inconclusive_gate_says_what_it_could_resolve(tmp_path):
 def test_trackers_get_the_candidates_figures_and_smaller_is_always_better(tmp_path):
     export(tmp_path, CHECKS)
     assert json.loads((tmp_path / "bencher.json").read_text()) == {
-        f"{NAME} / 0-3 s": {"rtf": {"value": 0.12}, "rtf-p95": {"value": 0.12}},
-        NAME: {"audio-s-per-s": {"value": 50}},
+        f"{NAME} / 0-3 s": [{"measures": {"rtf": {"value": 0.12}, "rtf-p95": {"value": 0.12}}}],
+        NAME: [{"measures": {"audio-s-per-s": {"value": 50}, "failures": {"value": 0}}}],
     }
     entries = json.loads((tmp_path / "github-action-benchmark.json").read_text())
-    assert [entry["value"] for entry in entries] == pytest.approx([0.12, 1 / 50, 0.12])
-    assert {entry["unit"] for entry in entries} == {"RTF"}
+    assert [entry["value"] for entry in entries] == pytest.approx([0.12, 1 / 50, 0.12, 0])
+    assert [entry["unit"] for entry in entries] == ["RTF"] * 3 + ["failures"]
+
+
+def test_a_recall_is_tracked_as_its_shortfall(tmp_path):
+    export(tmp_path, [check("entity_recall", "pass", "%", baseline=90, candidate=91, change=-1)])
+    assert json.loads((tmp_path / "github-action-benchmark.json").read_text())[0]["value"] == 9
 
 
 def test_a_failed_clip_outranks_a_regression_and_publishes_no_figure(tmp_path):
     assert export(tmp_path, CHECKS, ["it failed"]).exit_code == 3
     assert ElementTree.parse(tmp_path / "junit.xml").find(".//error").text == "it failed"
-    assert json.loads((tmp_path / "bencher.json").read_text()) == {}
+    tracked = {NAME: [{"measures": {"failures": {"value": 1}}}]}
+    assert json.loads((tmp_path / "bencher.json").read_text()) == tracked
+    (entry,) = json.loads((tmp_path / "github-action-benchmark.json").read_text())
+    assert (entry["unit"], entry["value"]) == ("failures", 1)

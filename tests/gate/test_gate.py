@@ -1,5 +1,6 @@
 """Two systems of one suite, through the command, with real workers on a fake clock."""
 
+import math
 from collections import Counter
 
 import pytest
@@ -9,9 +10,9 @@ from asrbench.results.log import SampleLog
 from asrbench.results.records import Call, Stream
 from tests.gate.projects import Outcome, write_data, write_suite
 
-STREAMING = {"rtf": {}, "streaming": {"chunk_ms": [100, 500]}}
+STREAMING = {"rtf": {}, "streaming": {"chunk_ms": [100]}}
 SHORT, LONG = "rtf (0-3 s)", "rtf (3-10 s)"
-WORD_DELAY, STREAMED = "word_delay_ms (100 ms)", "streamed_wer (clips)"
+WORD_DELAY, STREAMED = "word_delay_ms (100 ms)", "streamed_wer (100 ms)"
 
 
 @pytest.fixture
@@ -34,7 +35,10 @@ def test_identical_systems_pass_and_are_called_identical(gate, tmp_path, monkeyp
     ran = gate({}, measure=STREAMING)
     assert (ran.code, ran.result.blocks) == (0, 3)
     assert ran.having("skipped") == {"rtf (10-30 s)", "rtf (>30 s)", "peak_cuda_bytes"}
-    assert len(ran.having("pass")) == 8
+    assert len(ran.having("pass")) == 9
+    assert "load_time_s" in ran.having("not gated")
+    assert ran["rtf.p95 (0-3 s)"].change == pytest.approx(0)
+    assert "each where it got worse by most: cer +0.00 pt" in ran.text
     assert ran[SHORT].candidate == pytest.approx(0.05)
     assert ran["first_token_ms (100 ms)"].candidate == pytest.approx(10)
     assert "compares a system with itself" in ran.text
@@ -64,7 +68,7 @@ def test_a_slowdown_in_one_band_fails_and_names_its_stage(gate, schedule):
 
 
 def test_a_stall_on_one_call_in_ten_fails(gate, monkeypatch):
-    monkeypatch.setattr("asrbench.gate.trial.REPEAT_S", 0.2)
+    monkeypatch.setattr("asrbench.gate.plan.CHEAP_CALLS", 30)
     ran = gate({"stall_s": 0.5})
     assert ran.code == 1
     assert {ran[label].stage for label in ran.having("regression")} == {"search"}
@@ -84,7 +88,7 @@ def test_margins_are_per_metric_and_have_a_floor(gate):
     assert ran["audio_s_per_s (batch 2)"].baseline == pytest.approx(2000)
     assert 20 < ran[SHORT].change < ran[SHORT].allowed == pytest.approx(2 * ran[SHORT].change, 0.1)
     assert (ran["rtf.p95 (3-10 s)"].status, ran["rtf.p95 (3-10 s)"].allowed) == ("pass", 30)
-    assert "peak_rss_bytes" not in ran.text
+    assert ran["peak_rss_bytes"].status == "not gated"
 
 
 def test_more_memory_fails(gate):
@@ -125,10 +129,47 @@ def test_falling_behind_the_audio_fails(gate):
     assert "first_token_ms (100 ms)" in ran.having("regression")
 
 
+def test_every_chunk_size_is_gated(gate):
+    ran = gate({"long_chunk_s": 0.005}, measure={"streaming": {"chunk_ms": [100, 500]}})
+    assert {ran[label].where for label in ran.having("regression")} == {"500 ms"}
+    assert ran["first_token_ms (500 ms)"].change == pytest.approx(5, abs=0.5)
+    assert ran["compute_rtf (500 ms)"].change == pytest.approx(50, abs=5)
+    assert "At 500 ms, first tokens and endpoints are from replayed streams" in ran.text
+
+
+@pytest.mark.parametrize("candidate", [{"endpoint_s": 0.9}, {"endpoint_s": 2.2}])
+def test_a_later_or_missed_endpoint_fails(gate, candidate):
+    measure = {"streaming": {"chunk_ms": [100], "trailing_silence_s": 3}}
+    only = {"defaults": False, "metrics": ["endpoint_delay_ms"]}
+    ran = gate(candidate, baseline={"endpoint_s": 0.5}, measure=measure, gate=only)
+    assert ran.having("regression") == {"endpoint_delay_ms (100 ms)"}
+
+
+def test_a_slower_fleet_fails(gate):
+    only = {"defaults": False, "metrics": ["audio_hours_per_compute_hour", "wer"]}
+    ran = gate({"slow": 1.5}, measure={"throughput": {"workers": 1}}, gate=only)
+    fleet = ran["audio_hours_per_compute_hour (workers: 1)"]
+    assert ran.having("regression") == {fleet.label}
+    assert (fleet.baseline, fleet.change) == pytest.approx((20, 50))
+    assert ran["wer (workers: 1)"].status == "pass"
+
+
+@pytest.mark.parametrize("candidate", [{"call_s": 0.4}, {"refuses": True}])
+def test_being_slower_or_failing_under_load_fails(tmp_path, candidate):
+    sides = {"a": {}, "b": candidate}
+    systems = {name: {"adapter": "./fake.py:Real", "options": own} for name, own in sides.items()}
+    measure = {"load": {"requests_per_s": [20], "duration_s": 0.1}}
+    only = {"defaults": False, "metrics": ["delay_ms"], "time_limit_s": 40}
+    suite = write_suite(tmp_path, systems, measure=measure, gate=only, warmup=0)
+    ran = Outcome(suite, tmp_path / "out", "--baseline", "a", "--candidate", "b")
+    assert ran.having("regression") == {"delay_ms (requests, level 20)"}
+
+
 def test_running_out_of_time_is_inconclusive(gate):
     ran = gate({"slow": 2}, "--time-limit", "1ms")
     assert (ran.code, ran.result.blocks) == (4, 1)
     assert "needs at least 3 blocks" in ran.text
+    assert f"It needs about {math.ceil(ran.result.more_s)} s more: run it with" in ran.text
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from asrbench.gate.block import Block
-from asrbench.gate.questions import Question
-from asrbench.gate.readings import read
+from asrbench.gate.probes.times import without_queueing
 from asrbench.results.records import Call, StageTimes
 from asrbench.runner.worker import contention
 
@@ -21,8 +19,8 @@ def call(seconds, queued_s):
 
 def test_a_wait_is_left_out_only_if_both_sides_know_theirs():
     calls = [(call(3, 2), call(1.5, 0)), (call(3, 2), call(4, None))]
-    reading = read(Block((), calls), Question("a", "rtf", clips=("c",)), {})
-    assert reading.pairs == [pytest.approx((1000, 1500)), (3000, 4000)]
+    net = [[own.seconds for own in without_queueing(*both)] for both in calls]
+    assert net == [pytest.approx([1, 1.5]), [3, 4]]
 
 
 @pytest.fixture
