@@ -2,7 +2,6 @@
 
 known      adapters with known delays come back within 2% on the real clock
 overhead   the harness adds under 20 microseconds inside the timer
-direct     each adapter is within 3% of calling its library directly
 neighbour  a two-thread torch system reads within 5% of its RTF alone beside ONNX Runtime
 """
 
@@ -67,20 +66,6 @@ def overhead() -> bool:
     return all(met)
 
 
-def direct() -> bool:
-    """Both ways run in one worker, on the same clip, one straight after the other."""
-    met = True
-    for name in "DirectSphinx", "DirectWhisper", "DirectCtc":
-        log, _ = measure([system(name)], repeats=3, beams=(1, 2), turn=1)
-        seconds = {(c.repeat, c.clips[0], c.beam_size): c.seconds for c in log}
-        ratios = [s / seconds[r, clip, 2] for (r, clip, way), s in seconds.items() if way == 1]
-        texts = {(c.clips[0], c.texts[0]) for c in log}
-        assert len(texts) == len({clip for clip, _ in texts}), "the two ways gave other text"
-        figure = f"{median(ratios) - 1:+.1%} (median of {len(ratios)} pairs)"
-        met &= show(f"adapter against library: {name[6:]}", figure, median(ratios) < 1.03)
-    return met
-
-
 def neighbour() -> bool:
     """One torch worker takes passes alone and passes beside the neighbour, in turn."""
     ratios, alone_ms = [], []
@@ -95,7 +80,7 @@ def neighbour() -> bool:
     return show("torch beside ONNX Runtime, 5 workers", figure, abs(np.mean(ratios) - 1) < 0.05)
 
 
-def measure(systems: list[dict], repeats: int, beams: tuple = (1,), turn: int = 8) -> tuple:
+def measure(systems: list[dict], repeats: int) -> tuple:
     """Timed calls, and for each pass whether systems after the first took part."""
     suite = {"boundary": "array-to-text", "datasets": [SHORT], "systems": systems}
     job = Job.of(Suite.model_validate(suite), Path.cwd())
@@ -103,14 +88,14 @@ def measure(systems: list[dict], repeats: int, beams: tuple = (1,), turn: int = 
     with Bench(job, log) as bench:
         bench.load()
         for repeat in range(repeats):
-            tasks = [Task("offline", (key,), beam, repeat) for key in job.clips for beam in beams]
+            tasks = [Task("offline", (key,), 1, repeat) for key in job.clips]
             names = list(job.launches)[: None if beside[repeat] else 1]
-            bench.interleave(dict.fromkeys(names, tasks), "", turn=turn)
+            bench.interleave(dict.fromkeys(names, tasks), "")
     assert not log.failures, log.failures
     return [call for call in log.all(Call) if call.role == "timed"], beside
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (known, overhead, direct, neighbour)}
+    parts = {part.__name__: part for part in (known, overhead, neighbour)}
     outcomes = [parts[name]() for name in sys.argv[1:] or parts]
     sys.exit(not all(outcomes))

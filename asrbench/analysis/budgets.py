@@ -125,7 +125,7 @@ def _fault(row: Row, field: str) -> str | None:
 def _doubt(row: Row, budget: Budget, report: Report) -> str | None:
     """Why a figure within its limit does not show that the budget is met."""
     if row.failed:
-        return f"it failed on {row.failed:,} of the row's clips, which the figure leaves out"
+        return f"it failed on {row.failed:,} of the clips"
     if report.stopped_early:
         return "the run stopped early"
     if isinstance(row, StreamingRow) and row.keeps_up is None and "keeps_up" in row.reasons:

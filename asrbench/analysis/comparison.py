@@ -32,18 +32,22 @@ class Comparison:
             found, verdict, paired.to_settle(metric, found) if verdict == "undecided" else None
         )
 
+    @classmethod
+    def spoilt_by(cls, found: Change, system: str) -> "Comparison":
+        return cls(found, "undecided", f"it takes a run in which {system} finishes every clip")
+
 
 def compare(metric: Metric, a: Evidence, b: Evidence) -> Comparison | None:
     """None where the two have no clip with this metric in common."""
     if (found := _change(metric, a, b)) is None:
         return None
     result = Comparison.of(metric, found)
-    favoured = {"better": [(b, a)], "worse": [(a, b)], "same": [(a, b), (b, a)], "undecided": []}
-    for own, other in favoured[result.verdict]:
+    favoured = {"better": [(b, a)], "worse": [(a, b)]}
+    for own, other in favoured.get(result.verdict, [(a, b), (b, a)]):
         lost = other.finished & ~own.finished
-        if lost.any() and not _holds_despite(metric, a, b, lost, result.verdict):
-            why = f"it takes a run in which {own.system.name} finishes every clip"
-            return Comparison(found, "undecided", why)
+        decided = result.verdict != "undecided"
+        if lost.any() and not (decided and _holds_despite(metric, a, b, lost, result.verdict)):
+            return Comparison.spoilt_by(found, own.system.name)
     return result
 
 

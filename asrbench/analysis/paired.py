@@ -29,8 +29,10 @@ LEAST_PERCENT = 1
 WORD_MS = 10
 #: With too few fresh workers to measure their spread, they are taken to differ by this factor.
 WORKER_SPREAD = {"time": 1.3, "delay": 1.3, "memory": 1.03}
-#: From this many clips, quantiles are compared in groups of clips rather than resampled.
+#: Among very many clips, quantiles are compared in this many groups rather than resampled.
 _GROUPS = 20
+#: More passes than this are not worth suggesting.
+MOST_REPEATS = 30
 
 
 @dataclass(frozen=True)
@@ -229,7 +231,7 @@ def verdict(metric: Metric, found: Change) -> Verdict:
 def to_settle(metric: Metric, found: Change) -> str:
     """What to run next for an undecided change: enough to show it, or that it does not matter."""
     if found.needs == "repeat":
-        return "a run measures it once; `asrbench gate` repeats it until it is settled"
+        return "run `asrbench gate`, which repeats what a run measures once"
     if found.needs == "workers" and (found.workers or 0) < stats.MIN_WORKERS:
         return f"`rtf.repeats` of {stats.MIN_WORKERS} or more would measure how far workers differ"
     if not found.interval:
@@ -240,7 +242,9 @@ def to_settle(metric: Metric, found: Change) -> str:
     # At this much more, the interval would exclude what it must four times in five.
     times = max(2 * (half / room) ** 2, 1.5)
     if found.needs == "workers":
-        return f"about {_round(times * (found.workers or 1)):,} `rtf.repeats` would settle it"
+        repeats = _round(times * (found.workers or 1))
+        gate = "run `asrbench gate`, whose pairs of calls show less of this machine's noise"
+        return f"about {repeats} `rtf.repeats` would settle it" if repeats <= MOST_REPEATS else gate
     others = " from other speakers" if found.needs == "speakers" else ""
     return f"about {_round((times - 1) * found.clips):,} more clips{others} would settle it"
 

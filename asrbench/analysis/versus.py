@@ -113,10 +113,8 @@ def _by_rows(metric: Metric, a: Any, b: Any) -> Placed | None:
     workers: list[Any] = [getattr(row, "by_worker", {}).get(metric.field) for row in (a, b)]
     found = paired.readings(metric, *(workers if all(workers) else ([first], [second])))
     result = Comparison.of(metric, found)
-    if failing := [row.system for row in (a, b) if row.failed]:
-        result = Comparison(
-            found, "undecided", f"it takes a run in which {failing[0]} does not fail"
-        )
+    if failing := [row.system for row in (a, b) if row.failed and metric.kind != "memory"]:
+        result = Comparison.spoilt_by(found, failing[0])
     keys = [key for key in SELECTORS[metric.tables[0]] if key != "dataset"]
     return result, _against(*(place({key: getattr(row, key) for key in keys}) for row in (a, b)))
 

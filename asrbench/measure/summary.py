@@ -1,6 +1,6 @@
 """From samples to a report. Nothing here runs a model."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import product
 from statistics import median
@@ -12,9 +12,10 @@ import numpy as np
 from asrbench.analysis.answer import add_answer
 from asrbench.analysis.budgets import check_budgets
 from asrbench.analysis.cautions import cautions
+from asrbench.data.problems import LISTED, cause_of
 from asrbench.measure.catalogue import MEASUREMENTS
 from asrbench.results.conditions import hardware
-from asrbench.results.records import Alone, Call, Loaded, Stream
+from asrbench.results.records import Alone, Call, Failure, Loaded, Stream
 from asrbench.results.report import FailedWork, Report, SystemInfo
 from asrbench.results.samples import Samples
 
@@ -72,21 +73,37 @@ def _turns(samples: Samples) -> str:
 
 
 def _failures(samples: Samples) -> list[FailedWork]:
-    """Like failures are one entry, with all their clips."""
-    clips: dict[tuple, list[str]] = defaultdict(list)
-    counts: Counter[tuple] = Counter()
+    """Failures with one cause are one entry, with all their clips and the first one's message."""
+    alike: dict[tuple, list[Failure]] = defaultdict(list)
     for f in samples.log.failures:
         if f.is_loss:
-            kind = (f.system, f.measure, f.cause, f.message, f.beam_size, f.chunk_ms)
-            clips[kind] += f.clips
-            counts[kind] += 1
-    names = ("system", "measure", "cause", "message", "beam_size", "chunk_ms")
-    return [
-        FailedWork(
-            **dict(zip(names, kind, strict=True)), clips=sorted(set(clips[kind])), count=count
-        )
-        for kind, count in counts.items()
-    ]
+            alike[f.system, f.measure, f.cause, cause_of(f.message)].append(f)
+    found = []
+    for group in alike.values():
+        # A few messages may differ in what matters, such as a status code.
+        kinds = {(f.message, f.beam_size, f.chunk_ms): f for f in group}
+        if len(kinds) > LISTED:
+            found.append(_failed_work(group))
+        else:
+            found += (
+                _failed_work([f for f in group if (f.message, f.beam_size, f.chunk_ms) == kind])
+                for kind in kinds
+            )
+    return found
+
+
+def _failed_work(group: list[Failure]) -> FailedWork:
+    first = group[0]
+    return FailedWork(
+        system=first.system,
+        measure=first.measure,
+        cause=first.cause,
+        message=first.message,
+        clips=sorted({clip for failure in group for clip in failure.clips}),
+        beam_size=first.beam_size if all(f.beam_size == first.beam_size for f in group) else None,
+        chunk_ms=first.chunk_ms if all(f.chunk_ms == first.chunk_ms for f in group) else None,
+        count=len(group),
+    )
 
 
 def _systems(samples: Samples) -> Iterator[SystemInfo]:

@@ -8,11 +8,12 @@ from rich.console import Console, Group, JustifyMethod, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
-from asrbench.report.blocks import Alert, Section, Table, printable, split_interval
+from asrbench.report.blocks import Alert, Column, Section, Table, printable, split_interval
 from asrbench.report.numbers import counted
 from asrbench.report.portability import in_a_line, overview
 from asrbench.report.sections import brief, budgets, capacity, run
 from asrbench.report.sections.answer import Answer, answers
+from asrbench.report.sections.build import FAILED
 from asrbench.results.report import Report
 
 #: Of failures, notes and warnings, the summary shows this many each.
@@ -21,6 +22,8 @@ MOST_BUDGETS = 10
 #: From a ranking longer than this, it shows only those on the front.
 LONG = 12
 WIDTH = 80
+#: A longer name wraps before any figure gives way.
+NAME_WIDTH = 16
 #: The lines that follow the summary: the report's path, and the prompt.
 BELOW = 2
 BLANK = Text()
@@ -109,11 +112,55 @@ def text(content: str, style: str = "") -> Text:
     return Text(printable(content), style="bold red" if isinstance(content, Alert) else style)
 
 
-def table(block: Table) -> RenderableType:
-    """A table without its detail columns. A row with no figures becomes a line below it."""
-    kept = [index for index, column in enumerate(block.columns) if not column.detail]
+def _narrowed(block: Table) -> Table:
+    """Without its detail columns and, until the names have room, intervals and last figures."""
     full = [row for row in block.rows if len(row) == len(block.columns)]
-    widths = block.interval_widths()
+    columns, rows = list(block.columns), [list(row) for row in full]
+    kept = [n for n, column in enumerate(columns) if not column.detail]
+
+    def fits() -> bool:
+        widths = Table(columns, rows).interval_widths()
+        needs = [
+            _width(
+                columns[n],
+                max(
+                    (
+                        len(split_interval(row[n])[0] if columns[n].numeric else row[n])
+                        for row in rows
+                    ),
+                    default=0,
+                )
+                + widths[n]
+                + bool(widths[n]),
+            )
+            for n in kept
+        ]
+        names = (
+            need if columns[n].numeric else min(need, NAME_WIDTH)
+            for n, need in zip(kept, needs, strict=True)
+        )
+        return sum(need + 2 for need in names) - 2 <= WIDTH
+
+    for n in (n for n in kept if columns[n].header.endswith(" (95%)")):
+        if not fits():
+            columns[n] = replace(columns[n], header=columns[n].header.removesuffix(" (95%)"))
+            for row in rows:
+                row[n] = split_interval(row[n])[0]
+    while not fits() and len(kept) > 3:
+        kept.pop(-2 if columns[kept[-1]].header == FAILED.header else -1)
+    return Table([columns[n] for n in kept], [[row[n] for n in kept] for row in rows])
+
+
+def _width(column: Column, cells: int) -> int:
+    """A column's width where space is short, in which a long header takes two lines."""
+    header = len(column.header)
+    return max(cells, header // 2 + 3 if header > 12 else header)
+
+
+def table(whole: Table) -> RenderableType:
+    """A table for 80 columns. A row with no figures becomes a line below it."""
+    block = _narrowed(whole)
+    kept, full, widths = range(len(block.columns)), block.rows, block.interval_widths()
 
     def aligned(content: str, width: int) -> Text:
         if not width:
@@ -130,21 +177,15 @@ def table(block: Table) -> RenderableType:
         need = needs[index]
         # Where space is short, a long header wraps first and then a name. A figure never does.
         fixed = crowded and (index > 0 and (column.numeric or need < 12))
-        width = (
-            max(
-                need, len(column.header) // 2 + 3 if len(column.header) > 12 else len(column.header)
-            )
-            if fixed
-            else None
-        )
+        width = _width(column, need) if fixed else None
         grid.add_column(text(column.header), justify=side, overflow="fold", width=width)
     for row in full:
         grid.add_row(*(aligned(row[index], widths[index]) for index in kept))
     short = [
         Text.assemble(text(" ".join(labels)), ": ", text(why))
-        for *labels, why in block.rows
-        if len(labels) + 1 < len(block.columns)
+        for *labels, why in whole.rows
+        if len(labels) + 1 < len(whole.columns)
     ]
-    title = [text(block.title, "bold")] if block.title else []
-    notes = [text(note, "dim") for note in block.notes]
+    title = [text(whole.title, "bold")] if whole.title else []
+    notes = [text(note, "dim") for note in whole.notes]
     return Group(*title, *([grid] if full else []), *short, *notes)

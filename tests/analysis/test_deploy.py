@@ -55,7 +55,7 @@ def test_a_sentence_gives_speed_errors_memory_and_cost_against_the_baseline():
     new = Made("new", 0.1, 1, mib=499, suite={"price": {"per_machine_hour": 2}})
     report, _ = made(new, old, baseline="old")
     assert sentences(report)[0] == (
-        "new against old: 4.0 times as fast; WER 20.0 points lower (20.0 to 20.0); 2.5 times the "
+        "new against old: 4.0 times as fast; WER 20.0 points lower; 2.5 times the "
         "peak memory; 0.20 an audio hour against 0.40, 0.50 times the cost."
     )
     found = [versus(report, name) for name in ("rtf", "wer", "peak_rss_bytes")]

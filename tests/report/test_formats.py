@@ -184,3 +184,18 @@ def test_load_shows_errors_and_a_client_that_was_the_bottleneck():
     text = " ".join(printed(report).split())
     assert "up to 1 request a second" in text
     assert "Load budget missed: server, p95 <= 1,000 ms, at 2 requests a second." in text
+
+
+def test_names_stay_in_a_crowded_table():
+    systems = Made("a-system-with-beams", 0.0031, beams=True, fails=(0,)), Made("b", 0.0042)
+    text = printed(made(*systems, measure={"rtf": {}, "beam": {"sizes": [1, 5]}})[0])
+    assert re.search(r"\na-system-with\S* +5 +0\.0062 .* 0\n", text)
+    assert re.search(r"\nb +n/a +0\.0042 ", text)
+
+
+def test_one_cause_is_said_once_though_each_message_names_its_clip():
+    log = make_log([Made("a", fails=range(9))])
+    for failure in log.failures:
+        failure.message += f" in request {failure.clips[0]}"
+    (work,) = summarise(Samples(log)).failures
+    assert (work.count, len(work.clips)) == (9, 9)

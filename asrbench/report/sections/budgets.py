@@ -36,9 +36,7 @@ def unmet(report: Report) -> list[Unmet]:
 
 def _unmet(report: Report, rows: list[BudgetRow]) -> Unmet:
     row = rows[0]
-    found = [
-        " ".join(filter(None, [_figure(own), own.where and f"on {own.where}"])) for own in rows
-    ]
+    found = [*map(_figure, rows)]
     return Unmet(
         f"Budget {row.status}: {row.system}, {row.title or row.metric} {row.limit_text}: "
         f"{'; '.join(found[:3])}{f'; and {len(found) - 3:,} more' if found[3:] else ''}.",
@@ -48,9 +46,9 @@ def _unmet(report: Report, rows: list[BudgetRow]) -> Unmet:
 
 
 def _figure(row: BudgetRow) -> str:
-    if row.value is None or row.status == "missed":
-        return row.reason or row.value_text
-    return f"{row.value_text}, but {row.reason},"
+    if row.value is None or (row.reason and row.status == "missed"):
+        return f"{row.reason} ({row.where})" if row.where else f"{row.reason}"
+    return f"{row.value_text} on {row.where}" + (f", but {row.reason}" if row.reason else "")
 
 
 def _next_step(report: Report, row: BudgetRow) -> str:

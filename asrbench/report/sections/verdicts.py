@@ -24,8 +24,10 @@ def to_deploy(picks: Sequence[Deployment], rows: Sequence[Choice]) -> list[str]:
     if not picks[0].system:
         return [Alert("Nothing meets the budgets."), *ruled_out]
     if len(ranked) - len(picks[0].ruled_out) == 1:
-        only = "Within the budgets" if ruled_out else "Deploy"
-        return [f"{only}: {_described(picks[0], ranked)}.", *ruled_out]
+        return [
+            f"{'Within the budgets: ' * bool(ruled_out)}{_described(picks[0], ranked)}.",
+            *ruled_out,
+        ]
     return [*(_sentence(pick, ranked) for pick in picks), *ruled_out]
 
 

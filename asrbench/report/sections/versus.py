@@ -54,10 +54,11 @@ def _sentence(system: str, baseline: str, rows: list[Versus], failures: list[str
     known = {row.metric: row for row in rows}
     told = [known[own[0]] for group in TOLD if (own := [name for name in group if name in known])]
     said = "; ".join(map(_phrase, told)) or "no figure was measured for both"
-    notes = dict.fromkeys(f"For {_subject(row)}, {row.to_settle}." for row in told if row.to_settle)
-    if len({row.to_settle for row in told if row.to_settle}) == 1:
-        reason = next(row.to_settle for row in told if row.to_settle)
-        notes = {f"To decide: {reason}.": None}
+    notes = [
+        f"To decide {numbers.listed([*map(_subject, own)])}, {step}."
+        for step, own in grouped(told, lambda row: row.to_settle).items()
+        if step
+    ]
     speakers = next(
         (row.speakers for row in told if row.speakers and row.verdict != "undecided"), 0
     )
@@ -77,32 +78,37 @@ def _subject(row: Versus) -> str:
 
 def _phrase(row: Versus) -> str:
     """A change in plain words, with its interval."""
-    if row.change_unit == "%":
-        said = _in_times(row)
-    else:
-        sign = -1 if row.change < 0 else 1
-        way = ("lower", "higher") if row.change_unit == "points" else ("shorter", "longer")
-        ends = row.interval and sorted(sign * end for end in row.interval)
-        size = f"{_amount(row, abs(row.change))} {row.change_unit} {way[sign > 0]}"
-        said = f"{row.title} {size}" if row.change else f"the same {row.title}"
-        if ends and any(ends):
-            said += f" ({_amount(row, ends[0])} to {_amount(row, ends[1])})"
-    return said + {"undecided": ", undecided", "same": ", as good as equal" * bool(row.change)}.get(
-        row.verdict, ""
-    )
+    size, ends = _in_times(row) if row.change_unit == "%" else _in_units(row)
+    span = f" ({' to '.join(ends)})" if len(set(ends)) > 1 else ""
+    if row.verdict == "same" and row.metric != "cost_per_audio_hour":
+        unit = "times" if row.change_unit == "%" else row.change_unit
+        return f"the same {_subject(row)}{span and f'{span[:-1]} {unit})'}"
+    return size + span + ", undecided" * (row.verdict == "undecided")
 
 
-def _in_times(row: Versus) -> str:
+def _in_units(row: Versus) -> tuple[str, list[str]]:
+    sign = -1 if row.change < 0 and row.verdict != "same" else 1
+    way = ("lower", "higher") if row.change_unit == "points" else ("shorter", "longer")
+    ends = [_amount(row, end) for end in sorted(sign * end for end in row.interval or ())]
+    if not row.change:
+        return f"equal {row.title} so far", ends
+    return f"{row.title} {_amount(row, abs(row.change))} {row.change_unit} {way[sign > 0]}", ends
+
+
+def _in_times(row: Versus) -> tuple[str, list[str]]:
     ratios = [1 + change / 100 for change in (row.change, *(row.interval or ()))]
-    quicker = row.metric == "rtf" and ratios[0] <= 1
+    quicker = row.metric == "rtf" and (ratios[0] <= 1 or row.verdict == "same")
     times, *ends = (_times(1 / max(ratio, 1e-12) if quicker else ratio) for ratio in ratios)
-    span = f" ({' to '.join(ends[::-1] if quicker else ends)})" if len(set(ends)) > 1 else ""
     if row.metric == "cost_per_audio_hour":
         costs = map(numbers.significant, (row.value, row.baseline_value))
-        return "{} an audio hour against {}, ".format(*costs) + f"{times} times the cost{span}"
+        return "{} an audio hour against {}, ".format(*costs) + f"{times} times the cost", ends
     if row.metric == "rtf":
-        return f"{times} times as fast{span}" if quicker else f"takes {times} times as long{span}"
-    return f"{times} times the {row.title}{span}"
+        return (
+            (f"{times} times as fast", ends[::-1])
+            if quicker
+            else (f"takes {times} times as long", ends)
+        )
+    return f"{times} times the {row.title}", ends
 
 
 def _times(ratio: float) -> str:
@@ -113,7 +119,7 @@ def _amount(row: Versus, change: float) -> str:
     if row.change_unit == "ms":
         return numbers.ms(change)
     width = row.interval[1] - row.interval[0] if row.interval else 1
-    return numbers.fixed(change, 2 if row.change_unit == "points" and 0 < width < 1 else 1)
+    return numbers.fixed(change, 2 if row.change_unit == "points" and 0.01 < width < 1 else 1)
 
 
 def _change(row: Versus) -> str:
