@@ -27,7 +27,7 @@ def test_the_front_holds_those_that_nothing_beats_on_both_axes():
 
 
 def test_a_gap_that_workers_disagree_on_is_undecided():
-    report, _ = made(Made("a"), Made("b", workers=(1.3, 0.9, 1.1)))
+    report, _ = made(Made("a"), Made("b", workers=(1.3, 1.0, 1.2)))
     assert [row.speed for row in report.headline] == ["undecided", "undecided"]
     assert [row.pareto for row in report.headline] == ["yes", "undecided"]
     assert re.match(

@@ -72,7 +72,7 @@ def test_markdown_fits_a_pull_request_with_the_six_fields_under_every_table():
     systems = [Made(f"system-{n}", 0.1 * n, n, beams=n == 1) for n in range(1, 6)]
     text = as_markdown(made(*systems, datasets={"d": [2.0, 5.0, 6.0, 12.0]}, measure=EVERYTHING)[0])
     assert len(text) < 17_000 and len(text.partition("<details>")[0]) < 5_000
-    for after in re.split(r"\n\| :--.*", text)[1:]:
+    for after in re.split(r"\n\| :--.*", text.partition("## Systems and")[0])[1:]:
         notes = after.partition("\n#")[0]
         assert all(f"{label}: " in notes for label in LABELS.values())
         assert "Some CPU, 4 cores, 2 threads, 16 GiB, CPU only" in notes

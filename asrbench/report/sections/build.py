@@ -46,9 +46,7 @@ CLIPS = figure("Clips", "clips", numbers.fixed)
 WORDS = Field(
     "Words", lambda r: numbers.fixed(r.units) + " chars" * (r.leading_metric == "cer"), detail=True
 )
-FAILED = Field(
-    "Failed clips", lambda r: Alert(f"{r.failed:,}") if r.failed else "0", about=["failed"]
-)
+FAILED = Field("Failed", lambda r: Alert(f"{r.failed:,}") if r.failed else "0", about=["failed"])
 
 
 def error_rates(report: Report, rows: Sequence[Any], kind: str = "") -> list[Field]:
