@@ -122,6 +122,8 @@ def _summary(result: "Score", keywords: bool, along: Iterable[str]) -> Iterator[
             low, high = r.baseline.interval
             verdict = "better" if high < 0 else "worse" if low > 0 else "no clear difference"
             against += f" [{low:+.2f}, {high:+.2f}], {verdict}"
+            if people := r.baseline.few_speakers:
+                against += f" for these {people} speakers" if people > 1 else " for this speaker"
         yield from ("", against)
     yield from along
     if r.worst:

@@ -1,10 +1,12 @@
 """Every count for pairs of texts that share a normaliser and a list of keywords."""
 
-import collections
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
+from unicodedata import category
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
@@ -15,6 +17,7 @@ from asrbench.scoring.errors import COLUMNS, Alignment, Edit, Error, align, char
 from asrbench.scoring.markup import choose
 from asrbench.scoring.normalize import Normalizer
 from asrbench.scoring.recall import Phrases, Span, judge, number_spans
+from asrbench.scoring.spoken.letters import HANGUL, fold, units
 from asrbench.scoring.spoken.numerals import numerals
 from asrbench.scoring.spoken.realign import realign
 from asrbench.scoring.spoken.written import Text, has_symbols, reader
@@ -24,6 +27,7 @@ FAILURES = ["no_speech", "invented", "invented_words", "repetitions", "dropped_s
 COUNTS = [*COLUMNS, *RECALL, *FAILURES]
 #: What a row holds besides. `char_kinds` are its deleted and inserted characters, if asked for.
 DETAILS = ["ref", "hyp", "edits", "stretches", "char_kinds"]
+_HANGUL = re.compile(f"[{HANGUL}]")
 
 
 class Expected(NamedTuple):
@@ -36,7 +40,9 @@ class Expected(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Counter:
+class Rules:
+    """How one part of the data is scored. Calling it counts."""
+
     normalizer: Normalizer
     keywords: tuple[str, ...] = ()
     #: Whether CER counts `units`.
@@ -65,56 +71,42 @@ class Counter:
         return np.array(counts, "int64").reshape(-1, len(COUNTS)), details
 
     def _count(self, clip: Expected, text: str, hyp: str) -> tuple:
-        raw, ref, excused = clip.raw, clip.ref, []
+        raw, ref, excused = clip.raw, clip.ref, list[str]()
         if clip.markup:
             raw, excused = choose(raw, text, self.normalizer)
-            ref, *excused = self.normalizer([raw, *excused])
-        said, heard = ref.split(), hyp.split()
-        silent = not clip.ref and not any(excused)
-        invented = sum(any(map(str.isalnum, word)) for word in heard) if silent else 0
-        if self.normalizer.name == "leaderboard":
-            if ref in leaderboard.UNSCORED:
-                said, heard, ref = [], [], ""
-            elif self.language != "en":
-                said, heard = leaderboard.join_compounds(said, heard)
-                ref = " ".join(said)
+            ref = self.normalizer([raw])[0]
+        said, heard = self._words(ref, hyp)
         heard, errors = self._align(raw, text, said, heard, False)
-        words, fitted, parts = len(said), " ".join(heard), stretches.count(clip.ref)
-        chars, char_errors = characters(ref, self.by_unit), None
-        if self.by_unit:
-            char_errors = errors
-            if len(chars) != words or len(characters(hyp, True)) != len(hyp.split()):  # Korean
-                said = list(chars)
-                heard, char_errors = self._align(raw, text, said, [*characters(hyp, True)], True)
-                if len(char_errors) < len(errors):  # spacing is free
-                    places = np.repeat(
-                        range(words), [len(characters(w, True)) for w in ref.split()]
-                    )
-                    errors = [
-                        (int(places[min(at, len(said) - 1)]), a, b) for at, a, b in char_errors
-                    ]
-                    fitted = fitted if errors else ref
-        elif parts or (self.char_kinds and errors):
+        ref, fitted, parts = " ".join(said), " ".join(heard), stretches.count(clip.ref)
+        chars = characters(ref, self.by_unit)
+        words, size = len(said) + len(excused), len(chars) + sum(map(len, excused))
+        char_errors = errors if self.by_unit else []
+        if self.by_unit and _HANGUL.search(ref + hyp):
+            said = list(chars)
+            heard, char_errors = self._align(raw, text, said, units(hyp), True)
+            if len(char_errors) < len(errors):  # spacing is free
+                errors, fitted = _in_words(char_errors, ref), fitted if char_errors else ref
+        elif errors and not self.by_unit and (parts or self.char_kinds):
             char_errors = align(chars, characters(fitted)).errors
-        if char_errors is None:
-            wrong_chars = Levenshtein.distance(chars, characters(fitted)) if errors else 0
-        else:
-            wrong_chars = len(char_errors)
-        size = [words, len(chars)]
-        for word in filter(None, excused):
-            size = [size[0] + len(word.split()), size[1] + len(characters(word, self.by_unit))]
-        gross = (0, 0)
-        if len(errors) >= runaways.LEAST_WORDS and not silent:
-            gross = runaways.repetitions(ref, hyp), runaways.dropped_stretches(errors)
+        wrong = len(char_errors)
+        if errors and not char_errors:
+            wrong = Levenshtein.distance(chars, characters(fitted))
         row = (
-            *(len(errors), size[0], wrong_chars, size[1]),
+            *(len(errors), words, wrong, size),
             *self._entities(clip, raw, said, heard, hyp),
             *self._numbers(said, heard),
-            *(silent, invented > 0, invented, *gross),
+            *_failures(clip, hyp, errors),
         )
-        cuts = stretches.cut(parts, size[0], errors, size[1], char_errors or []) if parts else None
-        kinds = _kinds(char_errors or []) if self.char_kinds else None
-        return row, ref, fitted, errors, cuts, kinds
+        cuts = stretches.cut(parts, words, errors, size, char_errors) if parts else None
+        return row, ref, fitted, errors, cuts, _kinds(char_errors) if self.char_kinds else None
+
+    def _words(self, ref: str, hyp: str) -> tuple[list[str], list[str]]:
+        if self.normalizer.name == "leaderboard":
+            if ref in leaderboard.UNSCORED:
+                return [], []
+            if self.language != "en":
+                return leaderboard.join_compounds(ref.split(), hyp.split())
+        return ref.split(), hyp.split()
 
     def _align(
         self, raw: str, text: str, said: list[str], heard: list[str], by_unit: bool
@@ -124,18 +116,16 @@ class Counter:
             return Alignment(heard, [])
         if name == "spoken":
             read = reader(self.normalizer.language).read
-            sides = [
-                read(written, by_unit) if has_symbols(written) else Text(words)
-                for written, words in ((raw, said), (text, heard))
-            ]
-            return realign(*sides, self.language)  # type: ignore[call-arg]
+            first = read(raw, by_unit) if has_symbols(raw) else Text(said)
+            second = read(text, by_unit) if has_symbols(text) else Text(heard)
+            return realign(first, second, self.language)
         if name == "leaderboard":
             return realign(Text(said), Text(heard), None)
         return align(said, heard)
 
     def _units(self, phrase: str) -> list[str]:
         normal = self.normalizer([phrase])[0]
-        return list(characters(normal, True)) if self.by_unit else normal.split()
+        return units(normal) if self.by_unit else normal.split()
 
     @cached_property
     def _keywords(self) -> Phrases:
@@ -153,34 +143,55 @@ class Counter:
         listed = {entity: words for entity in clip.entities if (words := self._units(entity))}
         phrases = Phrases(listed.values(), self.language)
         places = phrases.places(said)
-        times = collections.Counter(phrases.key(listed[e]) for e in clip.entities if e in listed)
+        times = Counter(phrases.key(listed[e]) for e in clip.entities if e in listed)
         unplaced = []
         for key, entity in {phrases.key(words): e for e, words in listed.items()}.items():
-            if key not in places:  # the reference writes it in another way, or lacks it
-                fitted = self._align(raw, entity, said, listed[entity], self.by_unit).heard
-                places[key] = [*Phrases([fitted], self.language).find(said)]
+            if key not in places:
+                places[key] = self._elsewhere(entity, clip, raw, said)
             spans.update(places[key][: times[key]])
             if not places[key]:
                 unplaced.append(
-                    key in phrases.places(characters(hyp, True) if self.by_unit else hyp.split())
+                    key in phrases.places(units(hyp) if self.by_unit else hyp.split())
                 )
         found = sum(place(span) is not None for span in spans)
         return len(spans) + len(unplaced), found + sum(unplaced), alarms
+
+    def _elsewhere(self, entity: str, clip: Expected, raw: str, said: list[str]) -> list[Span]:
+        """The places of an entity that the reference writes in another way."""
+        # The "$5" of "$5 million" is read as "5", and the currency comes later.
+        forms = [self._units(entity[1:])] if category(entity[0]) == "Sc" else []
+        if not stretches.count(clip.ref):
+            forms.insert(0, self._align(raw, entity, said, self._units(entity), self.by_unit).heard)
+        return next(filter(None, ([*Phrases([f], self.language).find(said)] for f in forms)), [])
 
     def _numbers(self, said: list[str], heard: list[str]) -> tuple[int, int]:
         """A number that gained a digit is not found."""
         spans = number_spans(said, self.language)
         if not spans or said == heard:
             return len(spans), len(spans)
-        is_number = numerals(self.language)
-
-        def neighbours(words: list[str], span: Span) -> int:
-            beside = (*words[max(span[0] - 1, 0) : span[0]], *words[span[1] : span[1] + 1])
-            return sum(map(is_number.__getitem__, beside))
-
-        places = zip(spans, map(judge(said, heard), spans), strict=True)
-        return len(spans), sum(bool(at and not neighbours(heard, at)) for _, at in places)
+        is_number, found = numerals(self.language), 0
+        for start, end in filter(None, map(judge(said, heard), spans)):
+            beside = heard[max(start - 1, 0) : start] + heard[end : end + 1]
+            found += not any(map(is_number.__getitem__, beside))
+        return len(spans), found
 
 
-def _kinds(errors: Sequence[Error]) -> Any:
+def _failures(clip: Expected, hyp: str, errors: Sequence[Error]) -> tuple[int, ...]:
+    """The `FAILURES`. A reference of tags alone has no speech, but one of fillers has."""
+    if not clip.ref and not any(map(str.isalnum, fold(clip.raw, ""))):
+        invented = sum(any(map(str.isalnum, word)) for word in hyp.split())
+        return 1, invented > 0, invented, 0, 0
+    if len(errors) < runaways.LEAST_WORDS:
+        return 0, 0, 0, 0, 0
+    return 0, 0, 0, runaways.repetitions(clip.ref, hyp), runaways.dropped_stretches(errors)
+
+
+def _in_words(errors: Sequence[Error], ref: str) -> list[Error]:
+    """Errors among a text's `units`, placed among its words."""
+    places = [n for n, word in enumerate(ref.split()) for _ in units(word)]
+    places.append(len(ref.split()))
+    return [(places[at], said, heard) for at, said, heard in errors]
+
+
+def _kinds(errors: Sequence[Error]) -> tuple[int, int]:
     return sum(heard is None for _, _, heard in errors), sum(said is None for _, said, _ in errors)

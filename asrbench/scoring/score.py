@@ -9,7 +9,7 @@ import pandas as pd
 
 from asrbench.scoring.counting import COUNTS
 from asrbench.scoring.errors import COUNTED, Edit, align, by_kind, characters, commonest, tally
-from asrbench.scoring.intervals import interval_basis, paired_difference, rate_interval
+from asrbench.scoring.intervals import few_speakers, interval_basis, paired_difference, rate_interval
 from asrbench.scoring.scorer import Scorer
 from asrbench.scoring.stretches import by_stretch
 from asrbench.scoring.transcripts import Utterance
@@ -55,6 +55,8 @@ class Difference:
     baseline_rate: float
     difference: float
     interval: tuple[float, float] | None
+    few_speakers: int | None
+    """The number of speakers, if the interval holds only for them."""
 
 
 @dataclass(frozen=True)
@@ -180,4 +182,5 @@ def _difference(
     old, new = by_stretch(before), by_stretch(after)
     change, low, high = paired_difference(old[wrong], new[wrong], new[total], groups)
     interval = None if low is None or high is None else (low, high)
-    return Difference(float(100 * before[wrong].sum() / before[total].sum()), change, interval)
+    rate = float(100 * before[wrong].sum() / before[total].sum())
+    return Difference(rate, change, interval, few_speakers(groups))

@@ -14,7 +14,7 @@ from asrbench.data.markup import plain
 from asrbench.scoring import own
 from asrbench.scoring.choice import Referenced, Stated, asked
 from asrbench.scoring.cores import in_pieces
-from asrbench.scoring.counting import COUNTS, DETAILS, Counter
+from asrbench.scoring.counting import COUNTS, DETAILS, Rules
 from asrbench.scoring.normalize import AUTO_VERSION, Normalizer, choose, leading_metric
 
 #: The clips of one dataset in one language.
@@ -50,7 +50,7 @@ class Scorer:
             name: leading_metric(t for part in texts if part[0] == name for t in texts[part])
             for name in entries
         }
-        self._counters: dict[Part, Counter] = {}
+        self._rules: dict[Part, Rules] = {}
         for (dataset, language), references in texts.items():
             name = names[entries[dataset]]
             normalizer = choose(name, language, references, auto_version)
@@ -63,7 +63,7 @@ class Scorer:
                 or leading_metric(references) == "cer"
             )
             phrases = (keywords or {}).get(dataset) or (keywords or {}).get(entries[dataset], ())
-            self._counters[dataset, language] = Counter(normalizer, tuple(phrases), by_unit)
+            self._rules[dataset, language] = Rules(normalizer, tuple(phrases), by_unit)
         self._expected: dict[str, tuple | None] = {}
 
     @classmethod
@@ -79,12 +79,12 @@ class Scorer:
 
     @property
     def normalizers(self) -> dict[Part, str]:
-        return {part: counter.normalizer.name for part, counter in self._counters.items()}
+        return {part: rules.normalizer.name for part, rules in self._rules.items()}
 
     def by_unit(self, key: str) -> bool:
         """The argument of `errors.characters` for this clip."""
         clip = self._clips[key]
-        return self._counters[clip.dataset, clip.language].by_unit
+        return self._rules[clip.dataset, clip.language].by_unit
 
     def refs(self, keys: Sequence[str]) -> list[str | None]:
         """The normalised references."""
@@ -107,15 +107,15 @@ class Scorer:
         seconds *= np.fromiter(map(bool, expected), bool, len(keys))
         searched = np.zeros(len(keys))
         for part, rows in self._by_part(keys).items():
-            counter, done = self._counters[part], 0
-            searched[rows] = bool(counter.keywords)
-            counter = replace(counter, char_kinds=True) if char_kinds else counter
+            rules, done = self._rules[part], 0
+            searched[rows] = bool(rules.keywords)
+            rules = replace(rules, char_kinds=True) if char_kinds else rules
             columns = [expected[n] for n in rows], [texts[n] for n in rows]
-            if type(counter.normalizer) is Normalizer:
-                counter([("a b", "a b", (), False)], ["a c"])  # forks start with libraries loaded
-                pieces = in_pieces(counter, *columns)
+            if type(rules.normalizer) is Normalizer:
+                rules([("a b", "a b", (), False)], ["a c"])  # forks start with libraries loaded
+                pieces = in_pieces(rules, *columns)
             else:
-                pieces = iter([counter(*columns)])
+                pieces = iter([rules(*columns)])
             for numbers, objects in pieces:
                 places = np.array(rows[done : done + len(numbers)])
                 counts[places], done = numbers, done + len(numbers)
@@ -140,7 +140,7 @@ class Scorer:
         new = [key for key in dict.fromkeys(keys) if key not in self._expected]
         for part, rows in self._by_part(new).items():
             clips = [self._clips[new[row]] for row in rows]
-            refs = self._counters[part].normalizer.each(list(map(_plain, clips)))
+            refs = self._rules[part].normalizer.each(list(map(_plain, clips)))
             for row, clip, ref in zip(rows, clips, refs, strict=True):
                 known = clip.text, ref, clip.entities, clip.markup
                 self._expected[new[row]] = None if clip.text is None else known

@@ -120,3 +120,44 @@ def test_published_counts(real_data, split, errors, words):
     files = (real_data / "scoring" / f"{split}.{side}.tsv" for side in ("ref", "hyp"))
     result = score(*files, "--normalizer", "none")
     assert (result["errors"], result["words"]) == (errors, words)
+
+
+def test_recall_and_inventions_are_printed(tmp_path):
+    ref = write(tmp_path / "ref.tsv", "u1\tgive twelve aspirin\nu2\t\nu3\t\n")
+    hyp = write(tmp_path / "hyp.tsv", "u1\tGive 20 aspirin.\nu2\tAspirin, thanks\nu3\t\n")
+    output = run(ref, hyp, "--keywords", write(tmp_path / "words.txt", "Aspirin\n")).stdout
+    assert "Entity recall 100.00%  1 of 1; keyword false alarms: 1" in output
+    assert "Number recall 0.00%  0 of 1" in output
+    assert "Hallucination rate 50.00%  1 of 2 utterances with no speech; invented words: 2" in output
+
+
+def test_one_long_file_gets_an_interval_and_a_plot(tmp_path):
+    ref = write(tmp_path / "ref.tsv", "call\t" + "red green blue " * 200)
+    hyp = write(tmp_path / "hyp.tsv", "call\t" + "red green blue " * 150 + "red grin blue " * 50)
+    output = run(ref, hyp, "--plot", tmp_path / "along.svg").stdout
+    assert "resampling 12 stretches" in output and "▁▁▁▁▁▁▁▁▁███  0% to 34%  call" in output
+    low, high = score(ref, hyp)["wer_interval"]
+    assert low < 3 and high > 14
+    assert "Words from the start" in (tmp_path / "along.svg").read_text()
+    short = write(tmp_path / "short.tsv", "call\tred\n")
+    assert "nothing to plot" in refusal(short, short, "--plot", tmp_path / "no.png")
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("def other(text): ...", "has no function called tidy"),
+        ("def tidy(text) oops", "cannot import ./mine.py:tidy: SyntaxError"),
+        ("def tidy(text): return text.split()", "returned list, not str"),
+        ("def tidy(text): return 1 / 0", "failed on 'a-b C': ZeroDivisionError"),
+    ],
+)
+def test_a_users_normalizer(tmp_path, monkeypatch, source, cause):
+    monkeypatch.chdir(tmp_path)
+    files = write(tmp_path / "ref.tsv", "u1\ta-b C\n"), write(tmp_path / "hyp.tsv", "u1\ta b c\n")
+    arguments = *files, "--normalizer", "./mine.py:tidy"
+    assert "there is no file" in refusal(*arguments)
+    write(tmp_path / "mine.py", "def tidy(text): return text.replace('-', '  ')")
+    assert [score(*arguments)[count] for count in ("errors", "words")] == [1, 3]
+    write(tmp_path / "mine.py", source)
+    assert cause in refusal(*arguments)

@@ -51,8 +51,9 @@ class Abbreviations(dict[str, list[Words]]):
         if "'" in word:
             found.append(tuple(word.replace("'", " ").split()))
             found += [(word.replace("'", ""),)] if word.endswith("n't") else []
-        roman = re.fullmatch("([ivx]{2,})(e|ème|er)?", word)
-        if roman and (number := _ROMAN.get(roman[1])):
+        french = self._words.language == "fr" and word != "vie"
+        roman = re.sub("(e|ème)$", "", word) if french else word
+        if len(word) > 1 and (number := _ROMAN.get(roman)):
             found += _counted(number)
         self[word] = found
         return found

@@ -63,6 +63,7 @@ class Search:
     def __init__(self, said: Text, heard: Text, numerals: Numerals | None) -> None:
         self.said, self.heard = _Side(said, numerals), _Side(heard, numerals)
         self._numerals = numerals
+        self._written = set(heard.words)
         self._paths: dict[tuple[Place, bool, int], list[tuple[str, Place]]] = {}
         self._letters = [
             bool(numerals) and is_letter(word) and sum(map(is_letter, near)) > 1
@@ -72,23 +73,30 @@ class Search:
 
     def best(self) -> Alignment:
         goal, order = (len(self.said.words), (len(self.heard.words), (), False)), count()
-        queue: list = [(0, 0, 0, (0, (0, (), False)), None)]
+        queue: list = [(0, 0, 0, 0, (0, (0, (), False)), None)]
         came: dict = {}
         while goal not in came:
-            cost, _, _, state, how = heappop(queue)
+            errors, rewritten, _, _, state, how = heappop(queue)
             if state not in came:
                 came[state] = how
                 for at, place, edits, shown in self._moves(*state):
                     if (at, place) not in came:
-                        rank = cost + len(edits), -at, next(order)
+                        odd = bool(edits) and self._is_rewritten(shown, state[0])
+                        rank = errors + len(edits), rewritten + odd, -at, next(order)
                         heappush(queue, (*rank, (at, place), (state, edits, shown)))
         path, how = [], came[goal]
         while how:
             path.append(how)
             how = came[how[0]]
         path.reverse()
-        errors = [(state[0], *edit) for state, edits, _ in path for edit in edits]
-        return Alignment([word for _, _, shown in path for word in shown], errors)
+        wrong = [(state[0], *edit) for state, edits, _ in path for edit in edits]
+        return Alignment([word for _, _, shown in path for word in shown], wrong)
+
+    def _is_rewritten(self, shown: Words, at: int) -> bool:
+        """Of equal paths, one shows errors as they were written, or as words against words."""
+        if at < len(self.said.words) and self.said.numbers[at]:
+            return any(map(is_digits, shown)) and not is_digits(self.said.words[at])
+        return not self._written.issuperset(shown)
 
     def _moves(self, at: int, place: Place) -> Iterator[Move]:
         if place[1][:1] == (PAUSE,):

@@ -22,6 +22,8 @@ has_symbols = re.compile(
 ).search
 _CLITIC = re.compile(r" (?=(?:'(?:s|t|re|ve|ll|d|m)|n't)\b(?!'))")
 _SIGN = r"(?:\b(?:us|r))?\$|[€£¥₹₽₩]|\b(?:usd|eur|gbp)\b"
+_NEXT_WORD = re.compile(r" ?([^\W\d]+)")
+_IN_RANGE = re.compile(rf"(?: ?[^\W\d]* | ?- ?)(?:{_SIGN})")
 _CODES = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£"}
 _ENDS = rf"(?![^\W\d{UNSPACED}{HANGUL}])"
 _PLAIN_FORMS = {"money": "{a} {unit} {b}", "time": "{h} {m}", "time 0": "{h}"}
@@ -136,10 +138,7 @@ class Reader(dict[str, str | None]):
                     if words:
                         text.readings.append((start - 1, start, (words[-1], *cut(said))))
                 continue
-            scale: Words = ()
-            if match["before"] and (found := re.compile(r" ?([^\W\d]+)").match(folded, at)):
-                scale = self._scale(found[1])
-                at = found.end() if scale else at
+            scale, at = self._after_money(folded, at) if match["before"] else ((), at)
             first, *others = map(cut, self._readings(match, scale))
             words.extend(filter(None, first))
             text.readings += [(start, len(words), said) for said in others if said != first]
@@ -189,7 +188,10 @@ class Reader(dict[str, str | None]):
         whole = re.sub(r"\D", "", whole)
         said = self._decimal((whole,) if grouped else _digits(whole), decimals)
         if sign := match["before"] or match["after"] or self._signs.get(match["named"]):
-            return self._money(sign, [(*n, *scale) for n in said], whole, "" if scale else decimals)
+            said = [(*amount, *scale) for amount in said]
+            money = self._money(sign, said, whole, "" if scale else decimals)
+            # The currency of "$5 to $10" may be said once.
+            return money + said if _IN_RANGE.match(match.string, match.end()) else money
         if unit := match["unit"]:
             return self._measure(unit.replace(" ", ""), said)
         if len(decimals) == 2 and len(whole) in (1, 2, 3):  # a price or a time, as in "nine thirty"
@@ -213,7 +215,7 @@ class Reader(dict[str, str | None]):
         names = self._said(sign)
         if amounts == [("1",)]:
             names = [*names[1:2], *names]
-            amounts += [(article,) for article in self.vocabulary.articles]
+            amounts = amounts + [(article,) for article in self.vocabulary.articles]
         plain = [(*amount, *name) for amount in amounts for name in names]
         if len(cents) != 2:
             return plain
@@ -278,11 +280,16 @@ class Reader(dict[str, str | None]):
         plural = numerals("en").spell(decade)[0].replace("ty", "tie") + "s"
         return (century, plural) if century else (plural,)
 
-    def _scale(self, word: str) -> Words:
-        """The word for the "m" of "$5m", or nothing if this is no scale."""
-        known = numerals(self.language)
-        meanings = [(word,), *self.vocabulary.units.get((word,), [])]
-        return next((said for said in meanings if said and known.is_scale(said[0])), ())
+    def _after_money(self, folded: str, at: int) -> tuple[Words, int]:
+        """The scale of "$5m" or "$5 million", if any, and its end. "$5 dollars" says it once."""
+        scale: Words = ()
+        if found := _NEXT_WORD.match(folded, at):
+            meanings = [(found[1],), *self.vocabulary.units.get((found[1],), [])]
+            is_scale = numerals(self.language).is_scale
+            scale = next((said for said in meanings if said and is_scale(said[0])), ())
+            at = found.end() if scale else at
+        found = _NEXT_WORD.match(folded, at)
+        return scale, found.end() if found and found[1] in self._signs else at
 
     @property
     def _points(self) -> list[Words]:
