@@ -9,7 +9,7 @@ from asrbench.results.log import SampleLog
 from asrbench.results.record import Record
 from asrbench.results.records import Call, Normalized, Reference, Sample, Stream
 from asrbench.scoring.choice import asked
-from asrbench.scoring.own import OwnNormalizer, is_own, load
+from asrbench.scoring.own import OwnNormalizer, file_of, is_own, load
 from asrbench.scoring.scorer import Scorer
 from asrbench.suite.model import Suite
 
@@ -30,9 +30,9 @@ def keep_normalized(log: SampleLog, base_dir: Path, instead: str | None = None) 
     """
     names = asked(Suite.model_validate(log.run.suite), instead)
     names = {d: name for d, name in names.items() if is_own(name) and instead in (None, name)}
-    if not names:
+    before = stored(log) if names else {}
+    if not names or (instead in before and not file_of(str(instead), base_dir).exists()):
         return
-    before = stored(log)
     if instead is None:
         _refuse_changed({name: before.get(name, {}) for name in names.values()}, base_dir)
     clips = {clip.key: clip for clip in log.all(Reference) if clip.entry in names}

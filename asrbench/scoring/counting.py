@@ -150,9 +150,7 @@ class Rules:
                 places[key] = self._elsewhere(entity, clip, raw, said)
             spans.update(places[key][: times[key]])
             if not places[key]:
-                unplaced.append(
-                    key in phrases.places(units(hyp) if self.by_unit else hyp.split())
-                )
+                unplaced.append(key in phrases.places(units(hyp) if self.by_unit else hyp.split()))
         found = sum(place(span) is not None for span in spans)
         return len(spans) + len(unplaced), found + sum(unplaced), alarms
 

@@ -9,7 +9,7 @@ from itertools import chain
 from typing import Literal
 
 from asrbench.data.languages import plainly_not_english, primary_language
-from asrbench.data.spec import NORMALIZERS, check_normalizer
+from asrbench.data.spec import NORMALIZERS
 from asrbench.errors import InputError
 from asrbench.scoring.cores import in_pieces
 from asrbench.scoring.spoken.letters import HANGUL, UNSPACED
@@ -61,11 +61,9 @@ def choose(
     name: str, language: str, references: Sequence[str] = (), auto_version: int = AUTO_VERSION
 ) -> Normalizer:
     """The normaliser that a name stands for. English is only a default, so references count."""
-    if name not in NORMALIZERS:
-        try:
-            check_normalizer(name)
-        except ValueError as error:
-            raise InputError(str(error)) from None
+    if name not in NORMALIZERS and ".py:" not in name:
+        choices = f"{', '.join(NORMALIZERS)}, or ./file.py:function"
+        raise InputError(f"there is no normalizer {name!r}. Choose from: {choices}")
     is_english = primary_language(language) == "en"
     mislabelled = is_english and plainly_not_english(references)
     if name == "auto" and auto_version == 1:

@@ -17,10 +17,14 @@ def is_own(name: str) -> bool:
     return ".py:" in name
 
 
+def file_of(name: str, base_dir: Path) -> Path:
+    return (base_dir / Path(name.rpartition(":")[0]).expanduser()).resolve()
+
+
 def load(name: str, base_dir: Path) -> Function:
     """Run the user's file, and return the function in it."""
     place, _, attribute = name.rpartition(":")
-    path = (base_dir / Path(place).expanduser()).resolve()
+    path = file_of(name, base_dir)
     if not path.is_file():
         raise InputError(f"normalizer {name}: there is no file {path}")
     try:

@@ -55,17 +55,16 @@ def number_spans(words: Sequence[str], language: str) -> list[Span]:
     spans: list[Span] = []
     for at in compress(range(len(words)), marks):
         end = max((end for end, _ in known.read(words, at)), default=at + 1)
-        between = words[spans[-1][1] : at] if spans and at - spans[-1][1] < 4 else None
-        if between is not None and _joining(language).issuperset(between):
-            spans[-1] = spans[-1][0], max(end, spans[-1][1])
+        if language == "ko" and end == at + 1 and not words[at].isdecimal():
+            continue  # most syllables that are numerals are also parts of common words
+        start, last = spans[-1] if spans else (at, -4)
+        if at - last < 4 and _joining(language).issuperset(words[last:at]):
+            spans[-1] = start, max(end, last)
         else:
             spans.append((at, end))
+    zeros = vocabulary(language).zeros
     return [
-        (
-            start,
-            end
-            + (end < len(words) and words[end] in vocabulary(language).zeros and end - start > 1),
-        )
+        (start, end + (end - start > 1 and "".join(words[end : end + 1]) in zeros))
         for start, end in spans
         if end - start > 1 or not _is_a_word(known.read(words[start:end], 0))
     ]
@@ -75,7 +74,7 @@ def number_spans(words: Sequence[str], language: str) -> list[Span]:
 def _joining(language: str) -> frozenset[str]:
     """The words that are part of a number when they stand between two."""
     words = vocabulary(language)
-    return frozenset([*words.zeros, *words.repeats, *words.point[:1]])
+    return frozenset([*words.zeros, *words.repeats, *words.point[:1], *"分之の"])
 
 
 def judge(said: Sequence[str], heard: Sequence[str]) -> Callable[[Span], Span | None]:

@@ -9,7 +9,12 @@ import pandas as pd
 
 from asrbench.scoring.counting import COUNTS
 from asrbench.scoring.errors import COUNTED, Edit, align, by_kind, characters, commonest, tally
-from asrbench.scoring.intervals import few_speakers, interval_basis, paired_difference, rate_interval
+from asrbench.scoring.intervals import (
+    few_speakers,
+    interval_basis,
+    paired_difference,
+    rate_interval,
+)
 from asrbench.scoring.scorer import Scorer
 from asrbench.scoring.stretches import by_stretch
 from asrbench.scoring.transcripts import Utterance

@@ -8,12 +8,12 @@ from tests.scoring.test_score_command import score
     ("language", "ref", "hyp", "errors", "words"),
     [
         ("en", "ah the white paper", "The whitepaper.", 0, 3),
-        ("en", "it's jon's b b c e mail", "it is John's BBC email", 1, 6),
+        ("en", "it's jon's b b c e mail", "it is John's BBC email", 0, 5),
         ("en", "katherine is all right", "Kathryn is alright", 0, 3),
         ("en", "four one two", "413", 1, 1),
         ("en", "hmm", "yes", 0, 0),
         ("en", "ignore_time_segment_in_scoring", "so", 0, 0),
-        ("de", "zehntausend Haus Türen schön", "10 000 Haustüren schon", 3, 4),
+        ("de", "zehntausend Haus Türen schön", "10 000 Haustüren schon", 1, 4),
         ("de", "die Haus Tür", "die Haustür", 0, 2),
     ],
 )

@@ -96,7 +96,7 @@ def test_the_first_auto_does_not_apply_english_to_references_that_plainly_are_no
     assert resolve("auto", "en", ["मुझे हिंदी पसंद है"]) == resolve("auto", "en", [german]) == "basic"
     assert resolve("auto", "en", ["a café", "it’s naïve"]) == "english"
     assert resolve("english", "en", [german]) == "english"
-    with pytest.raises(InputError, match="is no normalizer"):
+    with pytest.raises(InputError, match="Choose from"):
         resolve("whisper", "en")
 
 

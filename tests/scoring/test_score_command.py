@@ -128,7 +128,9 @@ def test_recall_and_inventions_are_printed(tmp_path):
     output = run(ref, hyp, "--keywords", write(tmp_path / "words.txt", "Aspirin\n")).stdout
     assert "Entity recall 100.00%  1 of 1; keyword false alarms: 1" in output
     assert "Number recall 0.00%  0 of 1" in output
-    assert "Hallucination rate 50.00%  1 of 2 utterances with no speech; invented words: 2" in output
+    assert (
+        "Hallucination rate 50.00%  1 of 2 utterances with no speech; invented words: 2" in output
+    )
 
 
 def test_one_long_file_gets_an_interval_and_a_plot(tmp_path):

@@ -206,17 +206,19 @@ class Search:
                     yield end, after, ((" ".join(said), " ".join(shown)),), shown
             for stop, digits in self.heard.numbers[place[0]] if at_word else ():
                 heard = tuple(self.heard.words[place[0] : stop])
-                if digits == number and not self._inflected(said, heard):
+                if digits == number and not self._differ(said, heard):
                     yield end, (stop, (), False), (), said
                 elif len(digits) == len(number) and Hamming.distance(digits, number) == 1:
                     yield end, (stop, (), False), ((" ".join(said), " ".join(heard)),), heard
 
-    def _inflected(self, said: Words, heard: Words) -> bool:
-        """Whether two spellings of one number differ as "eine" and "einen" do: an error."""
+    def _differ(self, said: Words, heard: Words) -> bool:
+        """Whether two sayings of one number differ in grammar: "eine" and "einen", or "a hundred"
+        and "hundred".
+        """
         assert self._numerals is not None
         articles = vocabulary(self._numerals.language).articles
         plain = not any(map(str.isdecimal, said + heard)) and not {*said, *heard} & {*articles}
-        return len(said) == len(heard) and plain
+        return (len(said) == len(heard) and plain) or said[1:] == heard or heard[1:] == said
 
     def _misspelt(self, at: int, place: Place) -> Iterator[Move]:
         """An acronym with a wrong letter costs one error, whichever side spells it out."""
