@@ -1,10 +1,7 @@
-"""Which normaliser each part of a run's data gets."""
+"""What scoring reads of a suite and its clips, and which normaliser each dataset asks for."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Protocol
-
-from asrbench.scoring.normalize import choose
 
 
 class Referenced(Protocol):
@@ -46,10 +43,3 @@ def asked(suite: Stated, instead: str | None = None) -> dict[str, str]:
     """The normaliser named for each dataset. Any name but the suite's own replaces them all."""
     instead = None if instead == suite.normalizer else instead
     return {d.name: instead or d.normalizer or suite.normalizer for d in suite.datasets}
-
-
-def normalizers(name: str, clips: Iterable[Referenced]) -> dict[tuple[str, str], str]:
-    texts = defaultdict(list)
-    for clip in clips:
-        texts[clip.dataset, clip.language].append(clip.text or "")
-    return {part: choose(name, part[1], references, 1).name for part, references in texts.items()}
