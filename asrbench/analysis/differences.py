@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import combinations
 
-from asrbench.analysis.comparison import compare
 from asrbench.analysis.evidence import Offline, by_dataset
+from asrbench.analysis.judgement import judge
 from asrbench.metrics import METRICS
 from asrbench.results.report import Difference
 from asrbench.results.rows import BandEdges
@@ -21,7 +21,7 @@ def rows(samples: Samples) -> Iterator[Difference]:
 
 
 def _row(a: Offline, b: Offline, dataset: str, band: BandEdges | None) -> Iterator[Difference]:
-    if result := compare(METRICS["rtf" if band else "wer"], a, b):
+    if result := judge(METRICS["rtf" if band else "wer"], a, b):
         found = result.found
 
         def shown(change: float) -> float:

@@ -242,7 +242,10 @@ def to_settle(metric: Metric, found: Change) -> str:
     # At this much more, the interval would exclude what it must four times in five.
     times = max(2 * (half / room) ** 2, 1.5)
     if found.needs == "workers":
-        repeats = _round(times * (found.workers or 1))
+        workers = found.workers or stats.MIN_WORKERS
+        # Student's t falls quickly with more of them.
+        narrower = stdtrit(10, 0.975) / stdtrit(min(workers - 1, 10), 0.975)
+        repeats = _round(max(times * narrower**2, 2) * workers)
         gate = "run `asrbench gate`, whose pairs of calls show less of this machine's noise"
         return f"about {repeats} `rtf.repeats` would settle it" if repeats <= MOST_REPEATS else gate
     others = " from other speakers" if found.needs == "speakers" else ""

@@ -7,8 +7,8 @@ from typing import TypeVar
 import numpy as np
 
 from asrbench.analysis import figures
-from asrbench.analysis.comparison import Comparison, compare
 from asrbench.analysis.evidence import Evidence
+from asrbench.analysis.judgement import Judgement, judge
 from asrbench.metrics import Metric
 from asrbench.results.headline import Choice, Standing
 from asrbench.results.rows import Scored
@@ -54,11 +54,11 @@ class Ranking:
     ) -> None:
         self.values = {n: value for n, value in enumerate(values) if value is not None}
         self.order = sorted(self.values, key=self.values.__getitem__)
-        self.against = cache(lambda a, b: compare(metric, evidence[a], evidence[b]))
+        self.against = cache(lambda a, b: judge(metric, evidence[a], evidence[b]))
 
     def verdict(self, a: int, b: int) -> str:
         """Of b against a."""
-        result: Comparison | None = self.against(a, b)
+        result: Judgement | None = self.against(a, b)
         return result.verdict if result else "undecided"
 
     def leaders(self) -> list[int]:

@@ -7,8 +7,8 @@ import pandas as pd
 
 from asrbench.analysis import paired
 from asrbench.analysis.budgets import place, row_place
-from asrbench.analysis.comparison import Comparison, compare
 from asrbench.analysis.evidence import Offline, Streamed, by_dataset
+from asrbench.analysis.judgement import Judgement, judge
 from asrbench.metrics import METRICS, SELECTORS, Metric
 from asrbench.results.headline import Versus
 from asrbench.results.records import Clock
@@ -18,7 +18,7 @@ from asrbench.results.samples import Samples
 from asrbench.suite.model import System
 
 #: A comparison, and the settings that it was made at.
-Placed = tuple[Comparison, str]
+Placed = tuple[Judgement, str]
 
 
 def rows(
@@ -63,11 +63,11 @@ def _compare(metric: Metric, a: _Side, b: _Side) -> Placed | None:
     if table == "streaming":
         return _live(metric, a, b)
     if table == "rtf" or metric.counts:
-        found = compare(metric, a.offline, b.offline)
+        found = judge(metric, a.offline, b.offline)
         return found and (found, "")
     placed = _by_rows(metric, *_chosen(metric, a.rows(table), b.rows(table)))
     if not placed and metric.name == "cost_per_audio_hour":
-        found = compare(metric, a.offline, b.offline)
+        found = judge(metric, a.offline, b.offline)
         return found and (found, "one clip at a time")
     return placed
 
@@ -82,7 +82,7 @@ def _live(metric: Metric, a: _Side, b: _Side) -> Placed | None:
     if not (metric.counts or metric.source or metric.kind == "time"):
         return _by_rows(metric, first, second)
     clock: Clock = "replay" if first.clock == second.clock == "replay" else "paced"
-    found = compare(metric, a.streamed(first.chunk_ms, clock), b.streamed(second.chunk_ms, clock))
+    found = judge(metric, a.streamed(first.chunk_ms, clock), b.streamed(second.chunk_ms, clock))
     return found and (found, _against(*(place({"chunk_ms": r.chunk_ms}) for r in (first, second))))
 
 
@@ -112,9 +112,9 @@ def _by_rows(metric: Metric, a: Any, b: Any) -> Placed | None:
         return None
     workers: list[Any] = [getattr(row, "by_worker", {}).get(metric.field) for row in (a, b)]
     found = paired.readings(metric, *(workers if all(workers) else ([first], [second])))
-    result = Comparison.of(metric, found)
+    result = Judgement.of(metric, found)
     if failing := [row.system for row in (a, b) if row.failed and metric.kind != "memory"]:
-        result = Comparison.spoilt_by(found, failing[0])
+        result = Judgement.spoilt_by(found, failing[0])
     keys = [key for key in SELECTORS[metric.tables[0]] if key != "dataset"]
     return result, _against(*(place({key: getattr(row, key) for key in keys}) for row in (a, b)))
 
@@ -124,7 +124,7 @@ def _against(baseline: str, system: str) -> str:
 
 
 def _row(
-    metric: Metric, title: str, baseline: _Side, side: _Side, result: Comparison, where: str
+    metric: Metric, title: str, baseline: _Side, side: _Side, result: Judgement, where: str
 ) -> Versus:
     found = result.found
     return Versus(

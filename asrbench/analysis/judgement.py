@@ -17,8 +17,8 @@ _POINTS = {"median": 0.5, "p95": 0.95}
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """B against A."""
+class Judgement:
+    """B's change from A, and the verdict on it."""
 
     found: Change
     verdict: Verdict
@@ -26,28 +26,28 @@ class Comparison:
     to_settle: str | None = None
 
     @classmethod
-    def of(cls, metric: Metric, found: Change) -> "Comparison":
+    def of(cls, metric: Metric, found: Change) -> "Judgement":
         verdict = paired.verdict(metric, found)
         return cls(
             found, verdict, paired.to_settle(metric, found) if verdict == "undecided" else None
         )
 
     @classmethod
-    def spoilt_by(cls, found: Change, system: str) -> "Comparison":
+    def spoilt_by(cls, found: Change, system: str) -> "Judgement":
         return cls(found, "undecided", f"it takes a run in which {system} finishes every clip")
 
 
-def compare(metric: Metric, a: Evidence, b: Evidence) -> Comparison | None:
+def judge(metric: Metric, a: Evidence, b: Evidence) -> Judgement | None:
     """None where the two have no clip with this metric in common."""
     if (found := _change(metric, a, b)) is None:
         return None
-    result = Comparison.of(metric, found)
+    result = Judgement.of(metric, found)
     favoured = {"better": [(b, a)], "worse": [(a, b)]}
     for own, other in favoured.get(result.verdict, [(a, b), (b, a)]):
         lost = other.finished & ~own.finished
         decided = result.verdict != "undecided"
         if lost.any() and not (decided and _holds_despite(metric, a, b, lost, result.verdict)):
-            return Comparison.spoilt_by(found, own.system.name)
+            return Judgement.spoilt_by(found, own.system.name)
     return result
 
 
