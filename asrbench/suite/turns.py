@@ -1,0 +1,28 @@
+"""The `turns` measurement of a suite."""
+
+from typing import Any, Literal
+
+from pydantic import field_validator
+
+from asrbench.suite.fields import Count, Positive, Section, Sizes
+
+
+class TurnsSpec(Section):
+    silence_ms: Sizes = [200, 500]
+    """The waits: a turn ends after this much silence."""
+    mode: Literal["auto", "stream", "file"] = "auto"
+    """How an engine gets a turn. `auto` streams it to an engine that streams."""
+    chunk_ms: Count = 100
+    """The chunks that a streaming engine is fed."""
+    paced_audio_s: Positive = 120
+    """Audio to play in real time at each wait, shared among the datasets."""
+    max_wait_s: Positive = 3
+    """How long an engine's own endpointing is given, after the end of speech."""
+
+    @field_validator("silence_ms", mode="before", json_schema_input_type=int | list[int])
+    @classmethod
+    def _one_or_more(cls, value: Any) -> Any:
+        return value if isinstance(value, list) else [value]
+
+    def streams(self, can_stream: bool) -> bool:
+        return self.mode == "stream" or (self.mode == "auto" and can_stream)
