@@ -44,6 +44,8 @@ class Aligner:
             return ()
         if not samples.any():
             raise AlignmentFailed("the audio is silent")
+        if not sounds_like_speech(samples, rate):
+            raise AlignmentFailed("the audio is a tone or steady noise, and not speech")
         decoder = self._decoder
         decoder.set_align_text(" ".join(entry for _, entry in spoken))
         decoder.reinit_feat()  # or the noise estimate of one clip shifts the next
@@ -74,6 +76,24 @@ class Aligner:
                 self._decoder.add_word(name if number == 1 else f"{name}({number})", phones, False)
             self._entries[token] = name if readings else None
         return self._entries[token]
+
+
+def sounds_like_speech(samples: np.ndarray, rate: int) -> bool:
+    """False for tones and for steady noise, which a short text can be forced onto.
+
+    Speech has sounds that are spread over many pitches, and its level rises and falls.
+    """
+    size = max(round(0.032 * rate), 2)
+    frames = samples[: len(samples) // size * size].reshape(-1, size)
+    level = frames.std(axis=1)
+    if not len(frames) or level.max() < 1e-4:
+        return False
+    loud = frames[level > level.max() / 10]
+    power = np.abs(np.fft.rfft((loud - loud.mean(axis=1, keepdims=True)) * np.hanning(size))) ** 2
+    strongest = np.sort(power, axis=1)[:, -8:].sum(axis=1)
+    is_tone = np.mean(strongest > 0.995 * power.sum(axis=1)) > 0.7
+    low, high = np.quantile(level, [0.05, 0.95])
+    return not is_tone and bool(high > 2 * low)
 
 
 def _score_per_frame(segments: list[Segment]) -> float:

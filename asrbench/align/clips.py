@@ -8,13 +8,13 @@ from functools import cache
 from typing import NamedTuple
 
 from asrbench.align.aligner import Aligner, AlignmentFailed
+from asrbench.align.automatic import MARK
 from asrbench.data.audio import decode
 from asrbench.data.clip import Clip
 from asrbench.data.languages import primary_language
 from asrbench.data.markup import plain
 from asrbench.errors import InputError
 
-MARK = {"word_times": "machine (pocketsphinx)"}
 _AUDIO_S_WORTH_A_PROCESS = 120
 
 

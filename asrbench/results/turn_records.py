@@ -36,6 +36,8 @@ class Utterance(Struct):
     end_s: float | None
     #: `word times`, or the detector and its version.
     found_by: str
+    #: Otherwise the engine was given each turn whole.
+    streamed: bool
 
 
 class Aligned(Record, kw_only=True):

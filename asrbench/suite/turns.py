@@ -11,7 +11,7 @@ class TurnsSpec(Section):
     silence_ms: Sizes = [200, 500]
     """The waits: a turn ends after this much silence."""
     mode: Literal["auto", "stream", "file"] = "auto"
-    """How an engine gets a turn. `auto` streams it to an engine that streams."""
+    """How an engine gets a turn. `auto` streams it to a streaming model, and else gives it whole."""
     chunk_ms: Count = 100
     """The chunks that a streaming engine is fed."""
     paced_audio_s: Positive = 120
@@ -23,6 +23,3 @@ class TurnsSpec(Section):
     @classmethod
     def _one_or_more(cls, value: Any) -> Any:
         return value if isinstance(value, list) else [value]
-
-    def streams(self, can_stream: bool) -> bool:
-        return self.mode == "stream" or (self.mode == "auto" and can_stream)

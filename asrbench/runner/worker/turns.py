@@ -18,6 +18,8 @@ from asrbench.runner.worker.pacer import Pacer
 
 #: A turn begins this long before its speech, since a detector notices speech late.
 LEAD_S = 0.5
+#: How the `method` of such an adapter begins.
+IMITATES = "not a streaming model"
 
 #: Gets the adapter ready for a call, and returns the seconds that took, if anything was done.
 Prepare = Callable[[Decoding], float | None]
@@ -52,16 +54,26 @@ def play(
     heard = heard[: round(length_s * adapter.sample_rate)]
     heard = dithered(heard, adapter, chunk_ms, seeds[0])
     decoding = Decoding(beam_size, chunk_ms, language)
-    if wait == "own":
+    streamed = _streams(adapter, decoding, mode)
+    if wait == "own" and streamed:
         pacer = Pacer(adapter, heard, chunk_ms, paced, max_backlog_s, silence_s=silence_s)
         setup_s = prepare(decoding)
         sample = pacer.run(decoding) | {"setup_s": setup_s, "words": None}
     else:
-        if mode == "file" or not Adapter.abilities(adapter)["streams"]:
-            decoding = replace(decoding, chunk_ms=None)
-        turns = [(start, end + silence_s) for start, end in joined(speech, silence_s)]
+        decoding = decoding if streamed else replace(decoding, chunk_ms=None)
+        spans = [] if wait == "own" else joined(speech, silence_s)
+        turns = [(start, end + silence_s) for start, end in spans]
         sample = _Turns(adapter, heard, decoding, paced, max_backlog_s).run(turns, prepare)
-    return sample | {"audio_s": [clip_s], "utterance": {"end_s": end_s, "found_by": found_by}}
+    utterance = {"end_s": end_s, "found_by": found_by, "streamed": streamed}
+    return sample | {"audio_s": [clip_s], "utterance": utterance}
+
+
+def _streams(adapter: Adapter, decoding: Decoding, mode: str) -> bool:
+    """Whether turns are streamed. A model that only imitates streaming is best given them whole."""
+    can = Adapter.abilities(adapter)
+    if mode != "auto" or not (can["streams"] and can["offline"]):
+        return can["streams"] and mode != "file"
+    return not str(adapter.describe(decoding).get("method")).startswith(IMITATES)
 
 
 class _Turns:
