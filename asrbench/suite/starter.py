@@ -166,10 +166,7 @@ def _dataset(path: Path, dataset: Dataset) -> str:
     clips = dataset.clips
     minutes = sum(clip.duration_s for clip in clips) / 60
     size = f"clips: {len(clips):,}; minutes: {minutes:,.1f}"
-    entry = _entry(dataset.name, path.as_posix(), size, limited=len(clips) > FIRST_LIMIT)
-    if any(clip.text for clip in clips) and not any(clip.words for clip in clips):
-        entry += "\n    # Word delay needs word times, which `asrbench align` adds to English."
-    return entry
+    return _entry(dataset.name, path.as_posix(), size, limited=len(clips) > FIRST_LIMIT)
 
 
 def _entry(name: str, path: str, remark: str, limited: bool) -> str:

@@ -37,10 +37,13 @@ class NamedSet:
         raise NotImplementedError
 
 
-def folder_of(named: NamedSet) -> Path:
+def root() -> Path:
     usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "asrbench")
-    root = Path(os.environ.get("ASRBENCH_CACHE") or usual).expanduser().absolute()
-    return root / "--".join(quote(part, safe="") for part in named.key)
+    return Path(os.environ.get("ASRBENCH_CACHE") or usual).expanduser().absolute()
+
+
+def folder_of(named: NamedSet) -> Path:
+    return root() / "--".join(quote(part, safe="") for part in named.key)
 
 
 def holds(named: NamedSet) -> bool:
