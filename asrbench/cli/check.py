@@ -38,6 +38,7 @@ def check(
         print(f"{name}: {line}")
     for dataset in job.datasets:
         _describe(dataset, job.suite.band_edges)
+        _announce_word_times(job.suite, dataset)
     remote = list(uploads(job))
     for upload in remote:
         _announce(upload)
@@ -91,6 +92,16 @@ def _describe(dataset: Dataset, edges: list[float]) -> None:
     print(f"  {texts:,} with a reference, {timed:,} with word times")
     for warning in dataset.warnings:
         print(f"  warning: {warning}")
+
+
+def _announce_word_times(suite: Suite, dataset: Dataset) -> None:
+    from asrbench.align.automatic import wants_word_times
+
+    given = [suite.measures(s) for s in suite.systems if dataset.name in suite.dataset_names(s)]
+    if any(own.streaming for own in given) and (count := sum(map(wants_word_times, dataset.clips))):
+        print(f"  for word delay, `run` will align {count:,} by machine, if they are streamed")
+    if any(own.turns for own in given) and (count := sum(not c.words for c in dataset.clips)):
+        print(f"  for turns, a voice detector will find the end of speech in {count:,}")
 
 
 def _announce(upload: Upload) -> None:

@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 
 from asrbench.results.capacity_records import Fleet, Level
 from asrbench.results.record import Record
+from asrbench.results.turn_records import Aligned, Utterance
 from asrbench.transcript import Word
 
 FORMAT_VERSION = 1
@@ -222,6 +223,8 @@ class Stream(Sample, kw_only=True):
     asynchronous: bool = False
     #: It fell too far behind, and was stopped before the clip's end.
     stopped: bool = False
+    #: Set where it was played for `turns`.
+    utterance: Utterance | None = None
 
 
 class Memory(Record, kw_only=True):
@@ -322,4 +325,5 @@ AnyRecord = (
     | CpuUse
     | Imported
     | Normalized
+    | Aligned
 )

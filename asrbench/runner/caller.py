@@ -12,10 +12,12 @@ import msgspec
 from asrbench.data.derived import materialise
 from asrbench.errors import AsrbenchError
 from asrbench.results.records import Call, Role, Stream
+from asrbench.results.turn_records import wait_of
 from asrbench.runner.job import Job
 from asrbench.runner.novelty import Novelty, Seeds
 from asrbench.runner.process import Worker, WorkerError
 from asrbench.runner.tasks import Task
+from asrbench.runner.utterances import Utterances
 from asrbench.suite.measures import StreamingSpec
 
 #: For a service that says how long to wait.
@@ -34,6 +36,7 @@ class Caller:
 
     def __init__(self, job: Job, scratch: Path, novelty: Novelty) -> None:
         self._job, self._scratch, self.novelty = job, scratch, novelty
+        self._utterances = Utterances(job, scratch)
         #: Systems whose rate limit outlasted the waits, and that have not answered since.
         self._refusing: set[str] = set()
 
@@ -81,7 +84,10 @@ class Caller:
             silence_s=task.silence_s,
             max_backlog_s=streaming.max_backlog_s,
         )
-        answer = self._ask(name, worker, "stream", timeout_s + audio_s, arguments)
+        operation = "stream" if wait_of(task.measure) is None else "turns"
+        if operation == "turns":
+            arguments |= self._utterances.request(system, task)
+        answer = self._ask(name, worker, operation, timeout_s + audio_s, arguments)
         return msgspec.convert({**fields, **answer, "at": time.time()}, Stream)
 
     def _ask(

@@ -9,6 +9,7 @@ from asrbench.adapters.remote.secrets import remember_keys
 from asrbench.data.clip import Clip
 from asrbench.data.dataset import Dataset, load_dataset
 from asrbench.data.reading import PACKAGED
+from asrbench.data.speech import detector
 from asrbench.errors import InputError, suggest
 from asrbench.runner.process import Launch
 from asrbench.scoring import own
@@ -60,7 +61,13 @@ class Job:
         if problems := problems or _unknown_slices(suite.slices, datasets):
             raise InputError(*dict.fromkeys(problems))
         launches = {system.name: Launch(system, base_dir) for system in suite.systems}
-        return cls(suite, base_dir, datasets, launches)
+        job = cls(suite, base_dir, datasets, launches)
+        for system in suite.systems:
+            if suite.measures(system).turns and not all(
+                clip.words for clip in job.clips_of(system).values()
+            ):
+                detector()
+        return job
 
     @cached_property
     def clips(self) -> dict[str, Clip]:

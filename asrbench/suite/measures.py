@@ -8,6 +8,7 @@ from asrbench.data.bands import DEFAULT_EDGES
 from asrbench.suite.capacity import LoadSpec, ThroughputSpec
 from asrbench.suite.fields import Count, Edges, Percentage, Positive, Section, Sizes, names_as_keys
 from asrbench.suite.quantities import parse_percent
+from asrbench.suite.turns import TurnsSpec
 
 #: `repeats`, where a precision target is given without it.
 MOST_REPEATS = 10
@@ -85,6 +86,7 @@ class Measures(Section):
     rtf: RtfSpec | None = None
     batch: BatchSpec | None = None
     streaming: StreamingSpec | None = None
+    turns: TurnsSpec | None = None
     beam: BeamSpec | None = None
     load: LoadSpec | None = None
     throughput: ThroughputSpec | None = None

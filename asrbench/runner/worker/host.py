@@ -19,6 +19,7 @@ from asrbench.runner.worker.dither import dithered
 from asrbench.runner.worker.options import construct
 from asrbench.runner.worker.pacer import Pacer
 from asrbench.runner.worker.timer import time_call
+from asrbench.runner.worker.turns import play
 from asrbench.stages import ADAPTER_STAGES
 
 PINGS = 5
@@ -143,6 +144,9 @@ class Operations:
         )
         setup_s = self._prepare(decoding)
         return {**pacer.run(decoding), "audio_s": [len(samples) / rate], "setup_s": setup_s}
+
+    def turns(self, **request: Any) -> dict[str, Any]:
+        return play(self.adapter, self._prepare, **request)
 
     def ignore_contention(self) -> None:
         """From now on, leave out of streams the waits for a CPU that other programs held."""
