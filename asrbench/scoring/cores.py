@@ -16,7 +16,7 @@ PIECE = 10_000
 MOST_CORES = 16
 
 
-def in_pieces(work: Callable[..., T], *columns: Sequence[str]) -> Iterator[T]:
+def in_pieces(work: Callable[..., T], *columns: Sequence[Any]) -> Iterator[T]:
     """`work` on each run of rows, in order."""
     starts = range(0, max(len(columns[0]), 1), PIECE)
     pieces = [[column[start : start + PIECE] for start in starts] for column in columns]

@@ -1,4 +1,4 @@
-"""The Open ASR Leaderboard's scoring: huggingface/open_asr_leaderboard at `REVISION`.
+"""The Open ASR Leaderboard's scoring: huggingface/open_asr_leaderboard at d1e99b2.
 
 For English it is Whisper's normaliser with further rules. The lists of words are that revision's.
 """
@@ -16,10 +16,7 @@ from whisper_normalizer.basic import BasicTextNormalizer
 
 from asrbench.scoring import english
 
-REVISION = "d1e99b2"
-#: Clips whose references normalise to these are left out.
-UNSCORED = ("", "ignore time segment in scoring")
-
+_LEFT_OUT = ("", "ignore time segment in scoring")
 _FILLERS = "ah aha ahh ahm eh ehehe em hm hmm huh hum mhm mhum mm mmm uh uhm uhuh um umm"
 _BEFORE_IS = "he here how it she that there this what when where who why"
 _JOINED = """how ever, wi fi, hi fi, lo fi, sci fi, e mail, e book, e commerce, x ray, t shirt,
@@ -62,14 +59,22 @@ def normalize(text: str, language: str) -> str:
     return " ".join(re.sub(r"\d+", lambda digits: _spelt(digits[0], language), text).split())
 
 
-def join_compounds(said: list[str], heard: list[str]) -> tuple[list[str], list[str]]:
-    """Outside English, a run of words that differs only in its spaces is one word on both sides."""
+def paired(ref: str, hyp: str, language: str) -> tuple[str, str]:
+    """Two normalised texts as they are scored. Both are empty for a clip that is left out.
+
+    Outside English, a run of words that differs only in its spaces is one word on both sides.
+    """
+    if ref in _LEFT_OUT:
+        return "", ""
+    if language == "en":
+        return ref, hyp
+    said, heard = ref.split(), hyp.split()
     sides: tuple[list[str], list[str]] = [], []
     for kind, a, b, c, d in SequenceMatcher(None, said, heard).get_opcodes():
         same = kind != "equal" and "".join(said[a:b]) == "".join(heard[c:d])
         for side, words in zip(sides, (said[a:b], heard[c:d]), strict=True):
             side += ["".join(words)] if same else words
-    return sides
+    return " ".join(sides[0]), " ".join(sides[1])
 
 
 @cache

@@ -77,6 +77,18 @@ def _joining(language: str) -> frozenset[str]:
     return frozenset([*words.zeros, *words.repeats, *words.point[:1], *"分之の"])
 
 
+def numbers_found(spans: list[Span], said: list[str], heard: list[str], language: str) -> int:
+    """How many of the reference's numbers came out whole, and gained no digit."""
+    if not spans or said == heard:
+        return len(spans)
+    is_number, found = numerals(language), 0
+    for start, end in filter(None, map(judge(said, heard), spans)):
+        beside = heard[max(start - 1, 0) : start] + heard[end : end + 1]
+        # In Korean, the syllable beside a number is often a numeral by chance.
+        found += not any(is_number[w] and (language != "ko" or w.isdecimal()) for w in beside)
+    return found
+
+
 def judge(said: Sequence[str], heard: Sequence[str]) -> Callable[[Span], Span | None]:
     """Where a run of the reference stands in the hypothesis, whole and in order, if it does."""
     if said == heard:

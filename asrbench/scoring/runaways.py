@@ -14,6 +14,8 @@ _LOOP = re.compile(r"(?<= )((?:\S+ ){1,30}?)\1{2,}")
 
 def repetitions(ref: str, hyp: str) -> int:
     """The phrases that come three or more times running, well beyond what the reference has."""
+    if len(set(words := hyp.split())) + LEAST_WORDS > len(words):
+        return 0
     found, ref = 0, f" {ref} "
     for loop in _LOOP.finditer(f" {hyp} "):
         phrase, times = loop[1], len(loop[0]) // len(loop[1])

@@ -14,7 +14,7 @@ from asrbench.data.markup import plain
 from asrbench.scoring import own
 from asrbench.scoring.choice import Referenced, Stated, asked
 from asrbench.scoring.cores import in_pieces
-from asrbench.scoring.counting import COUNTS, DETAILS, Rules
+from asrbench.scoring.counting import COUNTS, DETAILS, Expected, Rules
 from asrbench.scoring.normalize import AUTO_VERSION, Normalizer, choose, leading_metric
 
 #: The clips of one dataset in one language.
@@ -64,7 +64,7 @@ class Scorer:
             )
             phrases = (keywords or {}).get(dataset) or (keywords or {}).get(entries[dataset], ())
             self._rules[dataset, language] = Rules(normalizer, tuple(phrases), by_unit)
-        self._expected: dict[str, tuple | None] = {}
+        self._expected: dict[str, Expected | None] = {}
 
     @classmethod
     def of(
@@ -88,7 +88,7 @@ class Scorer:
 
     def refs(self, keys: Sequence[str]) -> list[str | None]:
         """The normalised references."""
-        return [expected and expected[1] for expected in self._prepared(keys)]  # type: ignore[misc]
+        return [expected[1] if expected else None for expected in self._prepared(keys)]
 
     def count(
         self, keys: Iterable[str], texts: Iterable[str], *, char_kinds: bool = False
@@ -110,6 +110,7 @@ class Scorer:
             rules, done = self._rules[part], 0
             searched[rows] = bool(rules.keywords)
             rules = replace(rules, char_kinds=True) if char_kinds else rules
+            rows.sort(key=keys.__getitem__)
             columns = [expected[n] for n in rows], [texts[n] for n in rows]
             if type(rules.normalizer) is Normalizer:
                 rules([("a b", "a b", (), False)], ["a c"])  # forks start with libraries loaded
@@ -135,14 +136,13 @@ class Scorer:
             rows[clip.dataset, clip.language].append(row)
         return rows
 
-    def _prepared(self, keys: Sequence[str]) -> list[tuple | None]:
-        """Each clip's `Expected`, as a plain tuple, which is quicker to send to a process."""
+    def _prepared(self, keys: Sequence[str]) -> list[Expected | None]:
         new = [key for key in dict.fromkeys(keys) if key not in self._expected]
         for part, rows in self._by_part(new).items():
             clips = [self._clips[new[row]] for row in rows]
             refs = self._rules[part].normalizer.each(list(map(_plain, clips)))
             for row, clip, ref in zip(rows, clips, refs, strict=True):
-                known = clip.text, ref, clip.entities, clip.markup
+                known = clip.text or "", ref, clip.entities, clip.markup
                 self._expected[new[row]] = None if clip.text is None else known
         return list(map(self._expected.__getitem__, keys))
 

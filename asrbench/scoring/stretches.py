@@ -22,8 +22,10 @@ def count(ref: str) -> int:
 
 def cut(
     count: int, words: int, errors: Sequence[Error], chars: int, char_errors: Sequence[Error]
-) -> np.ndarray:
-    """A row of `FIELDS` for each of `count` equal parts of a reference."""
+) -> np.ndarray | None:
+    """A row of `FIELDS` for each of `count` equal parts of a reference, if there are any."""
+    if not count:
+        return None
     columns = [np.arange(count) * words // count]
     for size, wrong in (words, errors), (chars, char_errors):
         edges = np.arange(count + 1) * size // count

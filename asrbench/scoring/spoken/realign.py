@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -27,15 +28,43 @@ class _Region(NamedTuple):
     heard: slice
 
 
+class _Flexible(dict[str, bool]):
+    """Indexing it says whether a word can ever stand for others, which most cannot."""
+
+    def __init__(self, language: str | None) -> None:
+        self._language = language
+
+    def __missing__(self, word: str) -> bool:
+        self[word] = found = self._language is not None and bool(
+            is_letter(word)
+            or numerals(self._language)[word]
+            or abbreviations(self._language)[word]
+            or word in abbreviations(self._language).in_context
+        )
+        return found
+
+
+_flexible = cache(_Flexible)
+
+
 def realign(said: Text, heard: Text, language: str | None) -> Alignment:
     """The alignment of two texts. With no language, only split compounds are forgiven."""
     plain, suspects = [], []
+    flexible = _flexible(language)
+    doubtful = said.ambiguous or heard.ambiguous
+    all_said, all_heard = "".join(said.words), "".join(heard.words)
     for kind, i, j, *_ in Levenshtein.editops(said.words, heard.words).as_list():
         lost = None if kind == "insert" else said.words[i]
         added = None if kind == "delete" else heard.words[j]
         plain.append((i, lost, added))
-        if (lost and _suspect(said, i, heard, j, language)) or (
-            added and _suspect(heard, j, said, i, language)
+        if (
+            lost
+            and (doubtful or flexible[lost] or lost in all_heard)
+            and _suspect(said, i, heard, j, language)
+        ) or (
+            added
+            and (doubtful or flexible[added] or added in all_said)
+            and _suspect(heard, j, said, i, language)
         ):
             suspects.append(i)
     if not suspects:
@@ -69,7 +98,7 @@ def _suspect(text: Text, at: int, other: Text, near: int, language: str | None) 
         return word[0].isdigit() or any(is_number[w] or w in short.for_digits for w in theirs)
     if any(w in theirs or is_number[w] or short[w] for said in short[word] for w in said):
         return True
-    if word in short.in_context or len(word) == 1:
+    if word in short.in_context or is_letter(word):
         beside = text.words[max(at - 1, 0) : at] + text.words[at + 1 : at + 2]
         return any(
             is_number[w] or short.is_phrase(word, w) or (is_letter(word) and is_letter(w))

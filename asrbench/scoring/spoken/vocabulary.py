@@ -57,7 +57,7 @@ class Vocabulary:
     @cached_property
     def units(self) -> dict[Words, list[Words]]:
         """What each abbreviation after a number may stand for."""
-        found = defaultdict(list)
+        found: dict[Words, list[Words]] = defaultdict(list)
         for unit, symbol in _table()["units"].items():
             names = [self.words(name.replace("{n}", "")) for name in self.unit_names(unit)]
             for short in {symbol, *self.unit_names(unit, "short")}:

@@ -1,7 +1,7 @@
 """Digits and symbols as words, with the other ways in which each may be read aloud."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import chain, pairwise, product
@@ -16,10 +16,7 @@ from asrbench.scoring.spoken.vocabulary import Words, vocabulary
 
 #: In a reading, parts two numbers that are not one string of digits: 4.50 is never 450.
 PAUSE = ""
-#: Whether raw text may hold anything that is read in several ways.
-has_symbols = re.compile(
-    r"[\d$€£¥₹₽₩¢￥＄％＆＋%&+=×@§°℃℉¼-¾⅓-⅞]|[./](?<=\w.)\w|[mM](?<!\w.)[mM]\b"
-).search
+_SYMBOL = re.compile(r"[\d$€£¥₹₽₩%&+=×@§]|\w[./]\w|\bmm\b")
 _CLITIC = re.compile(r" (?=(?:'(?:s|t|re|ve|ll|d|m)|n't)\b(?!'))")
 _SIGN = r"(?:\b(?:us|r))?\$|[€£¥₹₽₩]|\b(?:usd|eur|gbp)\b"
 _NEXT_WORD = re.compile(r" ?([^\W\d]+)")
@@ -88,7 +85,7 @@ class Reader(dict[str, str | None]):
         )
 
     def __missing__(self, token: str) -> str | None:
-        self[token] = normal = None if has_symbols(token) else " ".join(self._plain(token))
+        self[token] = normal = None if _SYMBOL.search(token) else " ".join(self._plain(token))
         return normal
 
     def normalize(self, text: str) -> str:
@@ -98,9 +95,12 @@ class Reader(dict[str, str | None]):
             return " ".join(self._scan(folded, by_unit=False).words)
         return " ".join(filter(None, words))
 
-    def read(self, text: str, by_unit: bool) -> Text:
-        """`normalize`'s words, or with `by_unit` its `units`, and their readings."""
-        return self._scan(self._folded(text), by_unit)
+    def read(self, text: str, words: list[str], by_unit: bool) -> Text:
+        """A raw text's readings. `words` are `normalize`'s, or with `by_unit` their `units`."""
+        folded = self._folded(text)
+        if None in map(self.__getitem__, folded.split()):
+            return self._scan(folded, by_unit)
+        return Text(words)
 
     def _folded(self, text: str) -> str:
         folded = fold(text, self.language)
@@ -301,11 +301,11 @@ class Reader(dict[str, str | None]):
         names = self.vocabulary.symbols.get(_CODES.get(symbol, symbol))
         return self._fill(names) if names else [(symbol,)]
 
-    def _form(self, name: str, **slots: list[Words]) -> list[Words]:
+    def _form(self, name: str, **slots: Sequence[Words]) -> list[Words]:
         forms = self.vocabulary.forms.get(name) or _PLAIN_FORMS.get(name)
         return self._fill(forms, **slots) if forms else []
 
-    def _fill(self, forms: str, **slots: list[Words]) -> list[Words]:
+    def _fill(self, forms: str, **slots: Sequence[Words]) -> list[Words]:
         """Each of the forms, with each choice of words in each of its slots."""
 
         def choices(form: str) -> Iterator[list[Words]]:
