@@ -75,7 +75,7 @@ def junit(result: GateResult) -> str:
         if outcome:
             detail.set("message", detail.text)
 
-    for check in (check for check in result.checks if check.status != "not gated"):
+    for check in result.checks:
         message = f"{check.label} {wording.explain(check)}"
         add(check.system, check.label, _JUNIT.get(check.status), message)
     outcome, message = ("error", " ".join(result.failures)) if result.failures else (None, "")
@@ -124,5 +124,5 @@ def _smaller_is_better(check: Check, value: float) -> dict[str, Any]:
 def _measured(result: GateResult) -> Iterator[tuple[Check, float]]:
     """The candidate's figures. After a failure they cover only some clips, so there are none."""
     for check in [] if result.failures else result.checks:
-        if check.candidate is not None and check.status != "not gated":
+        if check.candidate is not None:
             yield check, check.candidate

@@ -56,7 +56,7 @@ class Planner:
             if setting.measure == "memory":
                 yield from self._memory(own[0], plain, groups)
                 continue
-            yield from self._rounds(setting, own, self._repeat_s / len(groups))
+            yield from self._rounds(setting, own, self._repeat_s / len(groups), number)
             if setting in due:
                 started, waiting = time.monotonic(), len(due) - due.index(setting)
                 until = min(started + (budget_s - self.coverage_s) / waiting, self._deadline)
@@ -81,8 +81,13 @@ class Planner:
         lengths = self._context.clips
         return sum(cost.get(setting, 0) * lengths[key].duration_s for setting, key in set(clips))
 
-    def _rounds(self, setting: Setting, probes: Sequence[Probe], repeat_s: float) -> Iterator[Step]:
-        """The first round has the warm-up in it. They come in twos, so that each side leads."""
+    def _rounds(
+        self, setting: Setting, probes: Sequence[Probe], repeat_s: float, number: int
+    ) -> Iterator[Step]:
+        """The first round has the warm-up in it. They come in twos, so that each side leads.
+
+        What the first blocks left undecided is repeated for as long again as its warm-up took.
+        """
         started, calls = time.monotonic(), Counter[str]()
         for done in count(1):
             keys = [*dict.fromkeys(key for probe in probes for key in probe.next_round())]
@@ -93,6 +98,7 @@ class Planner:
             now = time.monotonic()
             if done == 1:
                 warm = now
+                repeat_s = max(repeat_s, warm - started) if number >= MIN_BLOCKS else repeat_s
             if self._context.is_paced(setting) or now - started > self._limit_s / (4 * MIN_BLOCKS):
                 return
             cheap = setting == OFFLINE and calls.total() < CHEAP_CALLS and now - warm < CHEAP_S

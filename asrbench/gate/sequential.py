@@ -94,6 +94,8 @@ def blocks_to_settle(bounds: Bounds, allowed: float, blocks: int, metrics: int) 
         return abs(around(0, 1 / math.sqrt(count), count - 1, count, metrics)[end])
 
     spread = abs(bounds[end] - bounds.value) / reach(max(blocks, MIN_BLOCKS))
+    # A change that may well be none is not held to where it happens to lie.
+    gap = max(abs(allowed - bounds.value), allowed / 2 * (bounds.low < 0))
     counts = range(max(blocks + 1, MIN_BLOCKS), MOST_BLOCKS)
-    enough = (n for n in counts if spread * reach(n) < abs(allowed - bounds.value))
+    enough = (n for n in counts if spread * reach(n) < gap)
     return next((count - blocks for count in enough), None)

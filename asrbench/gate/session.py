@@ -105,6 +105,7 @@ def run_gate(request: Request, progress: Progress | None = None) -> tuple[GateRe
             conditions=_conditions(log),
             sides=[sides for trial in trials if (sides := trial.sides)],
             checks=checks,
+            not_gated=[check for trial in trials for check in trial.not_gated()],
             failures=failures,
             notes=notes + _samples(log) + _backlogs(log) + log.run.warnings,
             more_s=_more_s(trials) if verdict == "inconclusive" else None,

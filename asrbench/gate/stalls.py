@@ -18,8 +18,9 @@ from asrbench.gate.sequential import MIN_BLOCKS, Bounds, Estimate, around, mean_
 STALL_DEVIATIONS, STALL_SHARE, STALL_MS = 5, 0.25, 1
 #: A clip is slow once it has stalled on one side this often, and in most of its runs.
 RECURRENCES = 3
-#: Stalls keep to one side if it has this many times as many as the other.
-ONE_SIDED = 4
+#: Stalls keep to one side if it has this many times as many as the other, or so many standard
+#: deviations more.
+ONE_SIDED, ONE_SIDED_DEVIATIONS = 4, 2.5
 
 Clips = tuple[str, ...]
 
@@ -48,7 +49,7 @@ class Stalls:
         for index, timing in enumerate(timings):
             self._runs[timing.clips].append(index)
         self._excess, self._side = self._find()
-        stalled = {timings[index].clips for index in np.flatnonzero(self._side)}
+        stalled = {timings[index].clips for index in np.flatnonzero(self._side).tolist()}
         #: The clips that stall every time, or nearly.
         self.slow = sorted(filter(self._recurs, stalled))
         self._loose = [
@@ -112,6 +113,10 @@ class Stalls:
             apart = self._slow_total(weight, chance, int(blocks.max()) + 1, metrics)
             bounds = bounds.times(1 - total(base, slow) / whole).plus(apart.times(1 / whole))
             level = total(self._old, [*self._runs]) / total(self._sizes, [*self._runs])
+        # Nothing passes whose stalls came to more than the margin, bar the longest on each side.
+        dropped = weights * (self._excess[[*used]] - self._excess[sources])
+        net = dropped.sum() - dropped.max(initial=0) - dropped.min(initial=0)
+        bounds = bounds._replace(high=max(bounds.high, bounds.value + net / per.sum()))
         if self._relative:
             return Estimate(bounds.times(100), level, level * (1 + bounds.value))
         return Estimate(bounds, level, level + bounds.value)
@@ -167,7 +172,7 @@ class Stalls:
         return clean
 
     def _one_sided(self) -> set[int]:
-        """The longest stalls, as far down as nearly all are on one side.
+        """The longest stalls, as far down as they keep to one side.
 
         A lone one on the candidate counts until some more blocks have passed without another.
         """
@@ -175,9 +180,11 @@ class Stalls:
         found: set[int] = set()
         for side in 1, -1:
             own, other = np.cumsum(sides == side), np.cumsum(sides == -side)
-            ends = np.flatnonzero((own > 1) & (own >= ONE_SIDED * other))
-            if len(ends):
-                found |= {n for n in self._loose[: ends[-1] + 1] if self._side[n] == side}
+            surely = own - other >= ONE_SIDED_DEVIATIONS * np.sqrt(own + other)
+            if len(ends := np.flatnonzero(surely | (own > 1) & (own >= ONE_SIDED * other))):
+                longest = self._loose[: ends[-1] + 1]
+                hiccup = next((n for n in longest if self._side[n] != side), None)
+                found |= {*longest} - {hiccup}  # which could outweigh all the rest
         worst = next((index for index in self._loose if self._side[index] > 0), None)
         if worst is not None and self._timings[-1].block < self._timings[worst].block + MIN_BLOCKS:
             found.add(worst)

@@ -15,13 +15,16 @@ from asrbench.gate.questions import PACED, Question, questions, stem, unanswerab
 from asrbench.gate.rows import run_apart
 from asrbench.gate.sequential import MIN_BLOCKS
 from asrbench.gate.stalls import RECURRENCES
-from asrbench.gate.verdict import Check, Sides
+from asrbench.gate.verdict import LOAD_TIME, Check, Sides
 from asrbench.report.numbers import counted, listed
 from asrbench.results.log import SampleLog
 from asrbench.results.records import Loaded
 from asrbench.runner.bench import Bench
 from asrbench.runner.job import Job
 from asrbench.runner.progress import Progress
+
+#: Once it is too late to pass, a change of this many times its margin gets the time that is left.
+SUSPECT = 2
 
 
 class Trial:
@@ -47,7 +50,7 @@ class Trial:
 
     @property
     def checks(self) -> list[Check]:
-        return [*self._answers.values(), *self._not_gated()]
+        return [*self._answers.values()]
 
     @property
     def sides(self) -> Sides | None:
@@ -66,7 +69,12 @@ class Trial:
             and not self._context.is_paced(question.setting)
         }
         text = "first tokens and endpoints are from replayed streams, not paced ones"
-        return [f"At {listed([*replayed])}, {text}."] if replayed else []
+        notes = [f"At {listed([*replayed])}, {text}."] if replayed else []
+        batch = self._suite.measures(self._suite.system(self._pair.candidate)).batch
+        tried = {1, *(question.setting.batch_size for question in self._answers)}
+        if batch and len(tried) > 1 and (rest := [str(n) for n in batch.sizes if n not in tried]):
+            notes.append(f"Not gated at batch {listed(rest)}: each side only loops over a batch.")
+        return notes
 
     def run(self, limit_s: float, systems: int) -> None:
         """Measure until every question is answered, one fails, or the time is up."""
@@ -78,19 +86,25 @@ class Trial:
                 return
             planner = Planner(self._context, time.monotonic() - started, limit_s, deadline)
             self._pose(systems)
+            # The blocks that have measured all that was open, and how long the last one took.
+            whole, whole_s = 0, 0.0
             while (asked := self._open()) and (not self.blocks or time.monotonic() < deadline):
+                too_late = time.monotonic() + (MIN_BLOCKS - 1 - whole) * whole_s > deadline
+                suspects = self._suspects(asked) if too_late else []
                 if self.blocks:
                     started = time.monotonic()
                     self.bench.retire()
-                    self._load(self._status(asked))
+                    self._load(self._status(suspects or asked))
                 else:
                     self._say(self._status(asked))
-                self._measure(planner, asked)
+                self._measure(planner, suspects or asked)
                 if faults(self._log):
                     return
                 self.blocks += 1
+                if not suspects:
+                    whole, whole_s = whole + 1, time.monotonic() - started
                 self._answer(planner, deadline - time.monotonic())
-                self._look_ahead(planner, time.monotonic() - started - planner.coverage_s)
+                self._look_ahead(planner, whole_s - planner.coverage_s)
 
     def _say(self, doing: str) -> None:
         self._progress.phase(f"{self._pair.candidate}: {doing}", 0)
@@ -100,12 +114,9 @@ class Trial:
         """What the next block is for, in words."""
         if self.blocks < MIN_BLOCKS:
             figures = counted(len(asked), "figure")
-            return (
-                f"measuring {figures}, in fresh workers {self.blocks + 1} of at least {MIN_BLOCKS}"
-            )
+            return f"comparing {figures}, repeat {self.blocks + 1} of at least {MIN_BLOCKS}"
         names = listed([self._answers[probe.question].label for probe in asked], 3)
-        left = f", about {self.more_s:.0f} s more" if self.more_s else ""
-        return f"still undecided on {names}; measuring again{left}"
+        return f"measuring again, as it is still undecided on {names}"
 
     def _load(self, doing: str) -> None:
         self._say(doing)
@@ -198,13 +209,22 @@ class Trial:
             return []
         return [p for p in self._probes if self._answers[p.question].status == "inconclusive"]
 
-    def _not_gated(self) -> Iterator[Check]:
+    def _suspects(self, asked: Sequence[Probe]) -> list[Probe]:
+        """The probes at the one setting that looks most like a regression, if any does."""
+        checks = {probe: self._answers[probe.question] for probe in asked}
+        times = {p: c.change / max(c.allowed or 0, 1e-9) for p, c in checks.items() if c.change}
+        least = max(SUSPECT, max(times.values(), default=0) / 2)
+        glaring = [probe.question.setting for probe in times if times[probe] >= least]
+        cheapest = min(glaring, key=lambda s: (s.measure in APART, s.batch_size), default=None)
+        return [probe for probe in asked if probe.question.setting == cheapest]
+
+    def not_gated(self) -> Iterator[Check]:
         """The change in loading time, and in each metric that was measured without being gated."""
         loads = [[r.seconds for r in self._log.all(Loaded) if r.system == n] for n in self._pair]
         if all(loads):
             old, new = map(median, loads)
             figures = {"baseline": old, "candidate": new, "change": new - old, "scale": "s"}
-            fields = {"system": self._pair.candidate, "metric": "load_time_s", "unit": "s"}
+            fields = {"system": self._pair.candidate, "metric": LOAD_TIME, "unit": "s"}
             yield Check.model_validate({"status": "not gated", **fields, **figures})
         taken = {check.label for check in self._answers.values()}
         kept = {"system", "metric", "where", "unit", "baseline", "candidate", "scale", "change"}

@@ -9,6 +9,7 @@ from asrbench.metrics import Unit
 from asrbench.results.rows import Model
 
 SCHEMA_VERSION = 1
+LOAD_TIME = "load_time_s"
 
 Status = Literal["pass", "regression", "inconclusive", "missing", "skipped", "not gated"]
 Verdict = Literal["pass", "regression", "inconclusive", "incomplete"]
@@ -79,6 +80,8 @@ class GateResult(Model):
     """The six portability fields."""
     sides: list[Sides]
     checks: list[Check]
+    not_gated: list[Check] = Field(default_factory=list)
+    """Loading time, and the metrics that were measured without being gated."""
     failures: list[str] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
     more_s: float | None = None
@@ -97,4 +100,4 @@ def verdict_of(checks: list[Check], failures: list[str]) -> Verdict:
         return "regression"
     if "missing" in statuses:
         return "incomplete"
-    return "pass" if statuses - {"skipped", "not gated"} == {"pass"} else "inconclusive"
+    return "pass" if statuses - {"skipped"} == {"pass"} else "inconclusive"

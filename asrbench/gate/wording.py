@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator, Sequence
 
 from asrbench.gate.sequential import MIN_BLOCKS
-from asrbench.gate.verdict import Check, GateResult, Scale, Sides
+from asrbench.gate.verdict import LOAD_TIME, Check, GateResult, Scale, Sides
 from asrbench.report.blocks import Alert, Column, Table
 from asrbench.report.numbers import MISSING, counted, listed
 from asrbench.suite.quantities import show_amount
 
-_ORDER = ("regression", "missing", "inconclusive", "pass", "skipped", "not gated")
+_ORDER = ("regression", "missing", "inconclusive", "pass", "skipped")
 
 
 def headline(result: GateResult) -> str:
@@ -49,8 +49,6 @@ def explain(check: Check) -> str:
     if check.change is None:
         verb = "regressed" if check.status == "regression" else f"is {check.status}"
         return f"{verb}: {check.reason}."
-    if check.status == "not gated":
-        return f"changed by {_change(check)}, and is not gated."
     change = f"{_change(check)}, against {_amount(check.allowed, check.scale)} allowed."
     if check.status == "pass":
         return f"changed by {change}"
@@ -81,15 +79,18 @@ def table(result: GateResult) -> Table:
             for value in (check.baseline, check.candidate)
         ]
         + [_change(check), _amount(check.allowed, check.scale), _status(check)]
-        for check in result.checks
-        if check.status != "skipped" and (check.status != "not gated" or check.unit == "s")
+        for check in (*result.checks, *(c for c in result.not_gated if c.metric == LOAD_TIME))
+        if check.status != "skipped"
     ]
+    measured = {check.metric for check in result.checks if check.status != "skipped"}
     skipped: dict[str, list[str]] = {}
     for check in result.checks:
         if check.status == "skipped":
-            skipped.setdefault(str(check.reason), []).append(check.label)
+            everywhere = check.metric not in measured
+            name = check.metric if everywhere else check.label
+            skipped.setdefault(str(check.reason), []).append(name)
     notes = [f"Skipped {listed([*dict.fromkeys(k)], 9)}: {why}." for why, k in skipped.items()]
-    notes += [*_heard(result.checks), *_not_gated(result.checks, named), *result.notes]
+    notes += [*_heard(result.checks), *_not_gated(result.not_gated, named), *result.notes]
     return Table([*columns, Column("Result", numeric=False)], rows, notes=notes)
 
 
@@ -107,7 +108,7 @@ def _not_gated(checks: Sequence[Check], named: bool) -> Iterator[str]:
     """Each metric that is not gated, with its worst change in any place."""
     worst: dict[str, dict[str, Check]] = {}
     for check in checks:
-        if check.status == "not gated" and check.unit != "s":
+        if check.metric != LOAD_TIME:
             own = worst.setdefault(check.system, {})
             own[check.metric] = max(
                 own.get(check.metric, check), check, key=lambda c: c.change or 0

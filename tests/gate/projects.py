@@ -57,7 +57,9 @@ class Outcome:
         self.result = stored.exists() and GateResult.model_validate_json(stored.read_text())
 
     def __getitem__(self, label):
-        return next(check for check in self.result.checks if check.label == label)
+        return next(
+            check for check in (*self.result.checks, *self.result.not_gated) if check.label == label
+        )
 
     def having(self, status):
         return {check.label for check in self.result.checks if check.status == status}

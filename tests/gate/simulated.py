@@ -175,7 +175,7 @@ def simulate(clips, old=None, new=None, machine=None, seed=0, limit_s=300, **set
         checks = gate.checks
     return SimpleNamespace(
         verdict=verdict_of(checks, [failure.message for failure in block.faults(log)]),
-        checks={check.label: check for check in checks},
+        checks={check.label: check for check in (*checks, *gate.not_gated())},
         regressed={check.label for check in checks if check.status == "regression"},
         seconds=machine.now,
         more_s=gate.more_s,

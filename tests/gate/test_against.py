@@ -1,11 +1,11 @@
 """`--against`, on real repositories."""
 
 import shutil
-import site
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy
 import pytest
 
 import asrbench
@@ -43,7 +43,7 @@ def environment(folder, line=""):
     """A virtual environment with this one's libraries, and one more line in a .pth file."""
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
     (packages,) = folder.glob("lib/*/site-packages")
-    write(packages / "project.pth", f"{site.getsitepackages()[0]}\n{line}")
+    write(packages / "project.pth", f"{Path(numpy.__file__).parents[1]}\n{line}")
     return packages
 
 

@@ -32,6 +32,6 @@ def test_every_metric_can_be_named_and_gets_a_figure(tmp_path, monkeypatch):
     sides = "--baseline", "a", "--candidate", "b"
     ran = Outcome(suite, tmp_path / "out", *sides, "--time-limit", "1ms")
     assert ran.code == 4, ran.text
-    gated = [check for check in ran.result.checks if check.status != "not gated"]
+    gated = ran.result.checks
     assert {check.metric for check in gated if check.change is not None} == set(METRICS) - LACKING
     assert ran["matched (500 ms)"].candidate == 100

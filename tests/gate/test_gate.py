@@ -36,7 +36,7 @@ def test_identical_systems_pass_and_are_called_identical(gate, tmp_path, monkeyp
     assert (ran.code, ran.result.blocks) == (0, 3)
     assert ran.having("skipped") == {"rtf (10-30 s)", "rtf (>30 s)", "peak_cuda_bytes"}
     assert len(ran.having("pass")) == 9
-    assert "load_time_s" in ran.having("not gated")
+    assert ran["load_time_s"].status == "not gated"
     assert ran["rtf.p95 (0-3 s)"].change == pytest.approx(0)
     assert "each where it got worse by most: cer +0.00 pt" in ran.text
     assert ran[SHORT].candidate == pytest.approx(0.05)

@@ -39,6 +39,12 @@ def test_a_stall_that_keeps_to_one_side_fails_though_no_clip_repeats_it():
     assert not ran.checks[RTF].slow_clips
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_stalling_three_times_as_often_as_the_baseline_fails(seed):
+    old, new = (slowed(lambda c, p=p: 30 if c.rng.random() < p else 1) for p in (0.02, 0.06))
+    assert simulate(SHORT, old, new, seed=seed).regressed == {RTF}
+
+
 @pytest.mark.parametrize("side", ["old", "new"])
 def test_a_hiccup_is_run_again_and_leaves_no_trace(side):
     left = [200]
@@ -80,7 +86,7 @@ def test_a_large_dataset_passes_on_a_sample_and_a_short_limit_says_what_it_needs
     short = simulate(clips, engine, engine, machine, limit_s=40)
     assert short.verdict == "inconclusive"
     assert short.seconds + short.more_s == pytest.approx(0.2 * 600, rel=0.25)
-    assert "new: still undecided on " in machine.said[-1]
+    assert "new: measuring again, as it is still undecided on " in machine.said[-1]
 
 
 def test_invented_text_on_silence_fails():
@@ -120,6 +126,14 @@ def test_every_batch_size_and_beam_size_is_gated(new, regressed):
     ran = simulate(SHORT[:40], new=new, measure=["rtf", "batch", "beam"])
     assert regressed in ran.regressed
     assert {ran.checks[label].where for label in ran.regressed} == {ran.checks[regressed].where}
+
+
+def test_when_time_is_short_it_goes_to_what_looks_like_a_regression():
+    old, new = slowed(lambda call: 6), slowed(lambda call: 30 if call.batch > 1 else 6)
+    ran = simulate(SHORT[:40], old, new, measure=["rtf", "batch"], limit_s=60)
+    assert ran.regressed == {"audio_s_per_s (batch 2)"}
+    assert ran.checks["audio_s_per_s (batch 16)"].change == pytest.approx(400)
+    assert ran.checks["audio_s_per_s (batch 16)"].blocks == 1
 
 
 def test_a_batch_that_fits_on_neither_side_is_skipped():

@@ -59,7 +59,9 @@ class DelayProbe(PairedProbe):
             self._streamed.add(block.number)
             self._silent &= not streams[1].texts[0].strip()
             spoken = self.context.clips[streams[0].clips[0]].words or ()
-            old, new = (self._words if self._of_words else self._delays)(*streams, spoken)
+            old, new = (self._words if self._of_words else self._delays)(
+                streams[0], streams[1], spoken
+            )
             for side, (own, other) in enumerate([(old, new), (new, old)]):
                 self._behind[side] |= streams[side].stopped
                 self._lost[side] += bool(other and not own and streams[side].texts[0].strip())

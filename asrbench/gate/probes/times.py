@@ -106,8 +106,6 @@ class TimeProbe(PairedProbe):
             if isinstance(old, Stream):
                 self._background[0] |= old.asynchronous
                 self._background[1] |= new.asynchronous
-                if old.stopped and new.stopped:
-                    continue
                 times = [s.busy_s * s.audio_s[0] / max(s.due, default=1) for s in (old, new)]
             else:
                 old, new = without_queueing(old, new)
