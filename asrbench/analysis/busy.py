@@ -16,11 +16,11 @@ MIN_S, MIN_TIME_SHARE = 1.0, 0.05
 def busy_machine(samples: Samples) -> Iterator[Caution]:
     windows = samples.log.all(CpuUse)
     busy = [window for window in windows if _is_busy(window)]
-    busy_s, total_s = (sum(window.seconds for window in own) for own in (busy, windows))
+    busy_s, total_s = (sum(window.timed_s for window in own) for own in (busy, windows))
     wanted = map(samples.suite.measures, samples.suite.systems)
     timed = any(spec for measures in wanted for name, spec in measures if name != "accuracy")
     if timed and busy_s >= max(MIN_S, MIN_TIME_SHARE * total_s):
-        others = sum(window.other_cores * window.seconds for window in busy) / busy_s
+        others = sum(window.other_cores * window.timed_s for window in busy) / busy_s
         yield Caution(
             cause=f"The machine was busy: other programs used {others:.1f} of its "
             f"{busy[0].cores:g} cores for {busy_s / total_s:.0%} of the time measured, so times "

@@ -285,6 +285,8 @@ class CpuUse(Record, kw_only=True):
     #: Unix time at which it ended.
     at: float
     seconds: float
+    #: How much of that was spent in timed calls.
+    timed_s: float
     cores: float
     own_cores: float
     other_cores: float

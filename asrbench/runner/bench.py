@@ -3,6 +3,7 @@
 import tempfile
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 
 from asrbench.results.log import SampleLog
@@ -204,12 +205,12 @@ class Bench(Site):
             raise
 
     def _call(self, name: str, worker: Worker, task: Task, role: Role) -> None:
-        if self.engines[name].abilities.remote:
-            self._pool.meter.pause()
-        elif role == "timed":
-            self._pool.meter.run()
+        meter = self._pool.meter
+        if remote := self.engines[name].abilities.remote:
+            meter.pause()
         try:
-            samples = self.caller.checked(name, worker, task, role)
+            with meter.timing() if role == "timed" and not remote else nullcontext():
+                samples = self.caller.checked(name, worker, task, role)
             self._pool.note_imports(name, worker)
             self.log.extend(samples)
         except WorkerError as error:

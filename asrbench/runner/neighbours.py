@@ -3,7 +3,8 @@
 import os
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import psutil
@@ -33,16 +34,22 @@ class CpuMeter:
     def __init__(self, log: SampleLog) -> None:
         self._log = log
         self._since: CpuCounters | None = None
+        self._timed_s = 0.0
 
-    def run(self) -> None:
-        """A timed call on this machine is next."""
+    @contextmanager
+    def timing(self) -> Iterator[None]:
+        """Goes around a timed call on this machine."""
         if self._since and time.monotonic() - self._since.at >= WINDOW_S:
             self.pause()
         self._since = self._since or read()
+        began = time.monotonic()
+        yield
+        self._timed_s += time.monotonic() - began
 
     def pause(self) -> None:
         """A worker is about to end, or a service, which may be on this machine, to be called."""
-        then, self._since = self._since, None
+        then, timed_s = self._since, self._timed_s
+        self._since, self._timed_s = None, 0.0
         if not then or time.monotonic() - then.at < SHORTEST_S:
             return
         now = read()
@@ -53,6 +60,7 @@ class CpuMeter:
                 CpuUse(
                     at=time.time(),
                     seconds=round(seconds, 3),
+                    timed_s=round(timed_s, 3),
                     cores=now.cores,
                     own_cores=round(own_s / seconds, 2),
                     other_cores=round(max(busy_s - own_s, 0) / seconds, 2),

@@ -141,7 +141,9 @@ class Worker:
 
     def children(self) -> list[psutil.Process]:
         """Every live process below it."""
-        return psutil.Process(self.pid).children(recursive=True) if self.alive else []
+        with suppress(psutil.NoSuchProcess):
+            return psutil.Process(self.pid).children(recursive=True) if self.alive else []
+        return []
 
     def ask(self, operation: str, timeout_s: float = 60, /, **arguments: Any) -> Any:
         self.send(operation, **arguments)

@@ -172,6 +172,10 @@ def _without_secrets(suite: dict[str, Any]) -> dict[str, Any]:
     for system in suite["systems"]:
         if "options" in system:
             system["options"] = redact(system["options"])
+        if "hardware" in system:
+            system["hardware"] = redact(system["hardware"], by_looks=False)
+    if "notes" in suite:
+        suite["notes"] = redact(suite["notes"], by_looks=False)
     return suite
 
 

@@ -204,8 +204,8 @@ def test_a_busy_machine_is_reported(world, monkeypatch, cores, own, others, meas
     log = new_log(Job.read(world.suite(["Right"], [measure])))
     meter = neighbours.CpuMeter(log)
     for _ in range(25):
-        meter.run()
-        clock.now += 1
+        with meter.timing():
+            clock.now += 1
     meter.pause()
     assert [window.seconds for window in log.all(CpuUse)] == [10, 10, 5]
     assert [said in c.cause for c in busy_machine(Samples(log))] == [True] * bool(said)

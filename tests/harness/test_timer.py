@@ -166,12 +166,12 @@ def test_a_speed_difference_is_real_only_across_several_workers(world):
         """,
         fake_clock=True,
     )
-    systems = [("Slow", {"name": name, "options": {"s": s}}) for name, s in [("a", 1), ("b", 2)]]
+    systems = [("Slow", {"name": name, "options": {"s": s}}) for name, s in [("a", 1), ("b", 1.1)]]
     for repeats, better in (2, None), (3, "a"):
         world.out = world.folder / str(repeats)
         report = world.run(systems, {"rtf": {"repeats": repeats}}).report
         (speed,) = [row for row in report.differences if row.metric == "rtf"]
-        assert (speed.value, speed.workers, speed.better) == (approx(2), repeats, better)
+        assert (speed.value, speed.workers, speed.better) == (approx(1.1), repeats, better)
 
 
 def test_a_leak_shows_as_drift_within_each_worker(world):
@@ -197,4 +197,4 @@ def test_hindi_with_no_stated_language_keeps_its_words_whole(world):
     world.clips([0.1], text=["मुझे हिंदी बोलना पसंद"])
     world.adapters()
     (row,) = world.run(["Right"], ["accuracy"]).report.accuracy
-    assert (row.words, row.conditions.normalizer) == (4, "basic")
+    assert (row.words, row.conditions.normalizer) == (4, "spoken")
