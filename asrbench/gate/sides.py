@@ -75,6 +75,7 @@ def _settings(system: System, engine: Engine) -> dict[str, Any]:
         "beam_size": system.beam_size,
         "device": engine.device,
         "threads": engine.threads,
+        **{f"masked {key}": digest for key, digest in engine.masked.items()},
         **{f"effective {key}": engine.settings.get(key) for key in ("dtype", "revision")},
     }
 

@@ -130,7 +130,7 @@ def test_every_batch_size_and_beam_size_is_gated(new, regressed):
 
 def test_when_time_is_short_it_goes_to_what_looks_like_a_regression():
     old, new = slowed(lambda call: 6), slowed(lambda call: 30 if call.batch > 1 else 6)
-    ran = simulate(SHORT[:40], old, new, measure=["rtf", "batch"], limit_s=60)
+    ran = simulate(SHORT[:40], old, new, measure=["rtf", "batch"], limit_s=40)
     assert ran.regressed == {"audio_s_per_s (batch 2)"}
     assert ran.checks["audio_s_per_s (batch 16)"].change == pytest.approx(400)
     assert ran.checks["audio_s_per_s (batch 16)"].blocks == 1
