@@ -40,7 +40,7 @@ def drift(
     if not used < len(x) - 8:
         return None
     within_x, within_y = (_centred(values, workers) for values in (x, y))
-    between = _slope(*(_means(v, workers) for v in (x, y)), workers.max() - 1)
+    between = _slope(_means(x, workers), _means(y, workers), workers.max() - 1)
     within_y = np.clip(within_y, *np.percentile(within_y, [2, 98]))  # one stall is no drift
     within = _slope(within_x, within_y, len(x) - used - workers.max() - 1)
     if not workers.max():

@@ -78,7 +78,9 @@ def median_interval(calls: pd.DataFrame, seed: int) -> Interval | None:
     """Of the calls' median RTF: over the choice of clips and, from 3 passes, of workers."""
     rtf, weights = calls["rtf"], calls.get("weight")
     found = stats.quantile_intervals(rtf, calls["clip"], [0.5], seed, weights)
-    return found and across_workers(stats.quantiles(rtf, [0.5], weights)[0], found[0], calls)
+    return (
+        across_workers(stats.quantiles(rtf, [0.5], weights)[0], found[0], calls) if found else None
+    )
 
 
 def across_workers(value: float, over_clips: Interval, calls: pd.DataFrame) -> Interval:

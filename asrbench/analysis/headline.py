@@ -59,7 +59,8 @@ def entries(
             ranking.score(row, own, shared)
             _time(row, own, shared)
         found.append((row, own))
-    rows, evidence = ([entry[n] for entry in found if entry[0].clips] for n in (0, 1))
+    rows = [row for row, _ in found if row.clips]
+    evidence = [own for row, own in found if row.clips]
     ranking.rank(
         rows,
         ranking.Ranking(METRICS["rtf"], evidence, [row.total_rtf for row in rows]),

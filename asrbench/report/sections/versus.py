@@ -37,13 +37,10 @@ def sentences(report: Report, rows: Sequence[Versus], dataset: str, baseline: st
 
 
 def _failures(report: Report, system: str, dataset: str) -> list[str]:
-    own = [
-        r
-        for r in (*report.accuracy, *report.streaming)
-        if (r.system, r.dataset) == (system, dataset)
-    ]
-    failed = max(row.failed for row in own)
-    paces = [row.keeps_up for row in report.streaming if row in own and row.keeps_up is not None]
+    files = [row for row in report.accuracy if (row.system, row.dataset) == (system, dataset)]
+    live = [row for row in report.streaming if (row.system, row.dataset) == (system, dataset)]
+    failed = max(row.failed for row in (*files, *live))
+    paces = [row.keeps_up for row in live if row.keeps_up is not None]
     return [
         *([f"It failed on {counted(failed, 'clip')}."] if failed else []),
         *(["It cannot keep up with real time."] if paces and not any(paces) else []),
@@ -131,7 +128,7 @@ def _change(row: Versus) -> str:
     return f"{value}{'' if row.change_unit == '%' else ' '}{row.change_unit} {interval}".strip()
 
 
-def table(report: Report, rows: Sequence[Versus], **options: bool) -> Table:
+def _table(report: Report) -> Table:
     def value(row: Versus, figure: float) -> str:
         return numbers.amount(figure, METRICS[row.metric].unit)
 
@@ -144,7 +141,9 @@ def table(report: Report, rows: Sequence[Versus], **options: bool) -> Table:
         label("To decide", lambda row: row.to_settle or "", detail=True),
     ]
     names = [*whose(report), label("Metric", lambda row: row.title)]
-    return build(rows, names, fields, title=f"Every metric against {report.baseline}", **options)
+    return build(
+        report.versus, names, fields, title=f"Every metric against {report.baseline}", folded=True
+    )
 
 
 def section(report: Report) -> Section:
@@ -153,5 +152,5 @@ def section(report: Report) -> Section:
         "Against the baseline",
         "Each change is on the clips that both systems finished. Their conditions are under the "
         "sections that follow.",
-        [table(report, report.versus, folded=True)],
+        [_table(report)],
     )
