@@ -8,13 +8,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from msgspec.structs import replace
 
+from asrbench.align.automatic import MARK
 from asrbench.data.bands import band_of, bands
 from asrbench.results import frames
 from asrbench.results.frames import CONFIGURATION
 from asrbench.results.log import SampleLog
 from asrbench.results.normalized import stored
 from asrbench.results.records import Call, Engine, Loaded, Reference, Settings, Stream
+from asrbench.results.turn_records import Aligned
 from asrbench.scoring.choice import asked
 from asrbench.scoring.scorer import Scorer
 from asrbench.suite.model import Suite, System
@@ -31,6 +34,9 @@ class Samples:
         self.band_edges = self.suite.band_edges
         self.bands = bands(self.band_edges)
         self.references = {intern(reference.key): reference for reference in log.all(Reference)}
+        for aligned in (own for own in log.all(Aligned) if own.words):
+            own = self.references[aligned.key]
+            self.references[own.key] = replace(own, words=aligned.words, columns=own.columns | MARK)
         self.scorer = Scorer(
             self.references,
             asked(self.suite, chosen),
@@ -99,7 +105,7 @@ class Samples:
         It has its clip's columns and those of `Scorer.count`. `varies` says that a repeat gave
         other text, and `word_times` are the adapter's.
         """
-        streams = [s for s in self.streams if not s.stopped and not s.silence_s]
+        streams = [s for s in self.streams if not s.stopped and (s.utterance or not s.silence_s)]
         frame = frames.first_transcripts(self.timed_calls, self._all_calls, self._places, streams)
         frame = self._with_clips(frame, self.clips.columns.drop("ref"))
         return pd.concat([frame, self.scorer.count(frame["clip"], frame["text"])], axis=1)
@@ -113,6 +119,11 @@ class Samples:
     def entries(self) -> dict[str, str]:
         """For each dataset, the suite's dataset that it is, or is a degraded copy of."""
         return {reference.dataset: reference.entry for reference in self.references.values()}
+
+    @cached_property
+    def machine_aligned(self) -> set[str]:
+        """The datasets in which a machine made some of the word times."""
+        return {r.dataset for r in self.references.values() if MARK.items() <= r.columns.items()}
 
     def places(self, keys: Iterable[str]) -> np.ndarray:
         """These clips' positions in `clips`."""
