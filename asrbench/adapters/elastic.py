@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, PositiveInt
 
 from asrbench import elastic
 from asrbench.adapters.base import Adapter, Audio, Decoding, Emit
+from asrbench.adapters.local import known_language
 from asrbench.errors import InputError
 from asrbench.stages import ADAPTER_STAGES
 from asrbench.transcript import Transcript
@@ -82,6 +83,8 @@ class Elastic(Adapter):
         return stream.finish()
 
     def describe(self, decoding: Decoding) -> dict[str, Any]:
+        if self.path.parent == PACKAGED:
+            known_language(f"the checkpoint {self.path.stem}", decoding, ["en"])
         config = self.model.config
         low, high = config.chunk_ms
         settings = {

@@ -34,6 +34,14 @@ def looks_like(names: Iterable[str], wanted: str) -> str:
     return ""
 
 
+def known_language(model: str, decoding: Decoding, codes: Sequence[str], advice: str = "") -> str:
+    """The code among a model's own for a call's language. One that it lacks is refused."""
+    if code := engine_language(decoding.language, codes):
+        return code
+    known = f", only {', '.join(codes)}" if len(codes) <= 30 else ""
+    raise InputError(f"{model} does not know the language {decoding.language}{known}{advice}")
+
+
 class ModelOptions(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -110,11 +118,7 @@ class LocalModel(Adapter):
         """The model's own code for a call's language. One that it does not know is refused."""
         if self.languages is None:
             return decoding.language
-        if code := engine_language(decoding.language, self.languages):
-            return code
-        known = f", only {', '.join(self.languages)}" if len(self.languages) <= 30 else ""
-        name, language = self.settings.model, decoding.language
-        raise InputError(f"{name} does not know the language {language}{known}{self._advice}")
+        return known_language(self.settings.model, decoding, self.languages, self._advice)
 
     def mark(self, stage: str, owner: object, method: str) -> None:
         """Count every call of a library's method as a stage."""

@@ -50,7 +50,7 @@ class Nemo(LocalModel):
         model = ASRModel.restore_from(str(self.path), map_location=torch.device(self.device))
         self._model = model = model.to(getattr(torch, self.settings.dtype)).eval()
         self._head = self._choose_head()
-        self.sample_rate = model.cfg.preprocessor.sample_rate
+        self.sample_rate = model.sample_rate = model.cfg.preprocessor.sample_rate
         self.languages = self.stated_languages()
         self.word_times = self.settings.word_times
         self.beams = not (self.word_times and self._head == "ctc")

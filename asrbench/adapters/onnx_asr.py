@@ -40,7 +40,7 @@ class OnnxAsr(LocalModel):
 
     requires = ("onnx_asr", "onnxruntime")
     extra = "onnx-asr"
-    stages = ADAPTER_STAGES
+    stages: Sequence[str] = ADAPTER_STAGES
     batches = True
     word_times = True
     tested = "the library, with small made-up models"
@@ -78,7 +78,7 @@ class OnnxAsr(LocalModel):
         except ModelLoadingError as error:
             raise InputError(f"options.model: {error}") from None
         self._files = sorted(found.values())
-        self._model = model.with_timestamps()
+        self._model: Any = model.with_timestamps()
         self._inspect(model.asr)
 
     def _download(self, name: str) -> str:
@@ -138,7 +138,7 @@ class OnnxAsr(LocalModel):
         rate, language = self.sample_rate, self.language(decoding)
 
         def recognize(clips: list[Audio]) -> list[Transcript]:
-            padded: Any = [at_least(clip, rate // 10) for clip in clips]
+            padded = [at_least(clip, rate // 10) for clip in clips]
             results = self._model.recognize(padded, sample_rate=rate, language=language)
             with self.stage("postprocess"):
                 return [self._transcript(*pair) for pair in zip(results, clips, strict=True)]

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from asrbench.adapters.base import Adapter, Audio, Decoding, Emit
+from asrbench.adapters.local import known_language
 from asrbench.adapters.pcm import pcm16
 from asrbench.transcript import Transcript, Word
 
@@ -38,6 +39,7 @@ class PocketSphinx(Adapter):
         paths = {"hmm": given.hmm, "lm": given.lm, "jsgf": given.jsgf, "dict": given.dictionary}
         files = {key: str(self.base_dir / path) for key, path in paths.items() if path}
         self._decoder = Decoder(**{"loglevel": "ERROR", **files, **given.config})
+        self._packaged = not {"hmm", "dict"} & {*files, *given.config}
         self._config = self._decoder.config
         self.sample_rate = int(self._config["samprate"])
         self.device, self.threads = "cpu", 1
@@ -64,6 +66,8 @@ class PocketSphinx(Adapter):
         return self._transcript()
 
     def describe(self, decoding: Decoding) -> dict[str, Any]:
+        if self._packaged:
+            known_language("PocketSphinx's own model", decoding, ["en"])
         settings = {name: self._config[name] for name in SEARCH_SETTINGS}
         settings |= {"model": Path(self._config["hmm"]).name, **self.settings.config}
         if decoding.chunk_ms:

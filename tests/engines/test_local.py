@@ -6,9 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from asrbench.adapters.base import Decoding
+from asrbench.adapters.elastic import Elastic
 from asrbench.adapters.keywords import spelt_for
 from asrbench.adapters.local import CardOptions, LocalModel
 from asrbench.adapters.pieces import in_windows, steps, windows, words_of
+from asrbench.adapters.pocketsphinx import PocketSphinx
 from asrbench.errors import InputError
 from asrbench.transcript import Transcript, Word
 from tests.engines.driving import load
@@ -106,3 +108,13 @@ def test_steps_hold_the_stream_in_order(sizes, size):
     cut = list(steps(np.split(samples, np.cumsum(sizes, dtype=int)), size))
     assert [len(step) for step in cut] == [size] * -(-len(samples) // size)
     assert np.array_equal(np.trim_zeros(np.concatenate([[], *cut])), samples)
+
+
+@pytest.mark.parametrize("kind", [PocketSphinx, Elastic])
+def test_a_packaged_model_refuses_all_but_english(kind):
+    pytest.importorskip(kind.requires[0])
+    engine = kind(threads=1)
+    engine.load()
+    assert engine.describe(Decoding(language="en-GB"))["model"]
+    with pytest.raises(InputError, match="does not know the language de, only en"):
+        engine.describe(Decoding(language="de"))
