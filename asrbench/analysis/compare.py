@@ -10,7 +10,7 @@ from asrbench.analysis import paired
 from asrbench.analysis.budgets import row_place
 from asrbench.analysis.comparability import AFFECTS, RunSystem, alike, measured, name_of, value_of
 from asrbench.errors import InputError
-from asrbench.metrics import SELECTORS, Metric, Unit
+from asrbench.metrics import SELECTORS, ChangeUnit, Metric, Unit
 from asrbench.results.capacity_records import fleet_measure
 from asrbench.results.report import Report
 from asrbench.results.rows import Durations, Interval, Model
@@ -33,7 +33,7 @@ class Line(Model):
     b: float | None
     change: float | None = None
     """B against A."""
-    change_unit: str = ""
+    change_unit: ChangeUnit
     """Points for a rate, ms for a delay, and otherwise percent."""
     interval: Interval | None = None
     clips: int | None = None
@@ -137,7 +137,7 @@ def _line(
         unit=metric.unit,
         a=a,
         b=b,
-        change_unit={"errors": "points", "delay": "ms"}.get(metric.kind, "%"),
+        change_unit=metric.change_unit,
         failed=(rows[0].failed if rows[0] else 0, rows[1].failed if rows[1] else 0),
         verdict="not ranked",
     )

@@ -15,7 +15,7 @@ from asrbench.analysis import paired
 from asrbench.analysis.budgets import row_place
 from asrbench.analysis.comparability import AFFECTS, AUDIO, RunSystem, measured, name_of, value_of
 from asrbench.analysis.steps import steps
-from asrbench.metrics import Metric, Unit
+from asrbench.metrics import ChangeUnit, Metric, Unit
 from asrbench.results.conditions import hardware
 from asrbench.results.report import Report
 from asrbench.results.rows import Interval, Model
@@ -70,7 +70,7 @@ class Series(Model):
     metric: str
     where: str
     unit: Unit
-    change_unit: str
+    change_unit: ChangeUnit
     against: str | None
     paired: bool
     """False for a time that nothing measured beside it, so that a shift may be the machine's."""
@@ -119,7 +119,7 @@ class Entry:
 
 
 def in_logs(metric: Metric) -> bool:
-    return metric.kind in ("time", "memory")
+    return metric.change_unit == "%"
 
 
 def level_of(metric: Metric, change: float) -> float:
@@ -141,8 +141,8 @@ def of_run(folder: str, samples: Samples, report: Report) -> Entry:
                     frame = tuple(at[name] for name in _FRAME if metric.kind in AFFECTS[name])
                     key = Key(system.name, metric, name_of(metric, row), row_place(row, table))
                     level = math.log(value) if in_logs(metric) else value
-                    entry.readings[key] = Reading(value, level, frame=frame)
-    for row in getattr(report, "versus", ()):
+                    entry.readings[key] = Reading(value, level, frame=(frame, row.failed > 0))
+    for row in report.versus:
         if (metric := metrics.get(row.metric)) and _is_timing(metric):
             where = ", ".join(filter(None, [row.dataset, row.where]))
             low, high = (level_of(metric, end) for end in row.interval or (0, 0))
@@ -211,7 +211,7 @@ def _series(key: Key, readings: dict[int, Reading], doubt: float) -> Series:
         metric=key.name,
         where=key.where,
         unit=metric.unit,
-        change_unit="%" if in_logs(metric) else "ms" if metric.kind == "delay" else "points",
+        change_unit=metric.change_unit,
         against=key.against,
         paired=bool(key.against) or not _is_timing(metric),
         points=[

@@ -43,6 +43,8 @@ def entries(folders: Sequence[Path]) -> list[Entry]:
             metric = METRICS.get(check.metric.replace("cer", "wer")) or METRICS.get(check.metric)
             if not metric or check.change is None or check.system not in versions:
                 continue
+            if check.scale != metric.change_unit:
+                continue
             key = Key(check.system, metric, check.metric, check.where, GATE_BASELINE)
             own, sign = versions[check.system], -1 if metric.better == "higher" else 1
             base = levels.get((key, own.baseline), accepted.get(key, 0))

@@ -31,7 +31,8 @@ def for_terminal(trend: Trend) -> RenderableType:
     for system, own in grouped(trend.series, lambda series: series.system).items():
         rows = []
         for (where, against), placed in grouped(own, lambda s: (s.where, s.against)).items():
-            rows.append([f"{where}{f', against {against}' if against else ''}:", "", "", ""])
+            heading = ", ".join(filter(None, [where, against and f"against {against}"]))
+            rows.append([f"{heading}:", "", "", ""])
             rows += [[f"  {s.metric}", _shown(s, 0), _bars(s), _shown(s, -1)] for s in placed]
         columns = [Column(system, False), Column("First"), Column("", False), Column("Last")]
         parts += ["", terminal.table(Table(columns, rows))]

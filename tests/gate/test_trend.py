@@ -5,6 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 import asrbench
+from asrbench.analysis import trend as trends
 from asrbench.analysis.steps import steps
 from asrbench.cli import app
 from asrbench.metrics import METRICS
@@ -60,7 +61,7 @@ def stored(tmp_path_factory):
     return asrbench.run(suite, folder / "run").folder
 
 
-def history(stored, folder, paces, **changes):
+def history(stored, folder, paces):
     """A copy of the run for each day, with each system's times scaled. Names run backwards."""
     folders = []
     for day, pace in enumerate(paces):
@@ -68,9 +69,9 @@ def history(stored, folder, paces, **changes):
         def change(record, day=day, pace=pace):
             if record["kind"] == "run":
                 record["started"] = f"2027-03-{day + 1:02}T08:00:00+00:00"
-                if day >= changes.get("new_cpu", 99):
+                if day == 0:
                     record["host"]["cpu"] = "<b>other</b>"
-                if day >= changes.get("new_seed", 99):
+                if day >= 2:
                     record["suite"]["seed"] = 7
             if record["kind"] == "call":
                 record["seconds"] *= pace[record["system"] == "new"]
@@ -101,31 +102,43 @@ def shifts(*folders):
 
 
 def test_a_ratio_shows_a_change_that_the_machine_hides(stored, tmp_path):
-    machine = [2, 1, 1.9, 1.1, 1, 2, 0.9, 1.5]
-    paces = [(speed, speed * (1.2 if day >= 5 else 1)) for day, speed in enumerate(machine)]
-    folders = history(stored, tmp_path, paces, new_seed=2)
-    assert shifts(*sorted(folders)) == {("new", "old", 5, 20, "worse")}
+    machine = [2, 1, 1.9, 1.1, 2, 0.9]
+    paces = [(speed, speed * (1.2 if day >= 4 else 1)) for day, speed in enumerate(machine)]
+    folders = history(stored, tmp_path, paces)
     code, text = trend(*sorted(folders), "--out", tmp_path / "trend.html")
     assert code == 0
-    assert "A lasting change began at r4 (no. 6):" in text
+    assert text.count("A lasting change") == 1
+    assert "began at r5 (no. 5):\n  new, rtf (clips): +20.0% against old, worse" in text
     assert "At r7 (no. 3), the suite changed (seed)." in text
+    assert "At r8 (no. 2), the hardware changed (<b>other</b>" in text
     page = (tmp_path / "trend.html").read_text()
-    assert "began at r4" in page and "<svg" in page and "<script" not in page
+    assert "began at r5" in page and "<svg" in page and "<b>other" not in page
 
 
 @pytest.mark.parametrize(
-    ("after", "expected"), [((0.5, 0.5), set()), ((1.5, 1), {("old", None, 3, 50, "worse")})]
+    ("after", "machine", "expected"),
+    [
+        ({"a": 0.5, "b": 0.5}, "same", []),
+        ({"a": 1.5, "b": 1}, "same", [("a", 3, 50, True)]),
+        ({"a": 1.5}, "same", [("a", 3, 50, False)]),
+        ({"a": 1.5}, "other", []),
+    ],
 )
-def test_a_raw_time_counts_only_if_the_others_stayed(stored, tmp_path, after, expected):
-    found = shifts(*history(stored, tmp_path, [(1, 1)] * 3 + [after] * 3))
-    assert {shift for shift in found if shift[1] is None} == expected
-
-
-def test_other_hardware_is_marked_and_is_no_change_of_the_system(stored, tmp_path):
-    folders = history(stored, tmp_path, [(1, 1)] * 3 + [(2, 3)] * 3, new_cpu=3)
-    _, text = trend(*folders, "--out", tmp_path / "trend.html")
-    assert "At r6 (no. 4), the hardware changed" in text and "No lasting change." in text
-    assert "<b>other" not in (tmp_path / "trend.html").read_text()
+def test_a_raw_time_counts_unless_the_machine_explains_it(after, machine, expected):
+    entries = []
+    for day in range(6):
+        frame, values = (machine, after) if day >= 3 else ("same", dict.fromkeys(after, 1))
+        readings = {
+            trends.Key(system, METRICS["rtf"], "rtf", ""): trends.Reading(x, np.log(x), None, frame)
+            for system, x in values.items()
+        }
+        run = trends.TrendRun(folder=str(day), kind="run", started="", complete=True)
+        entries.append(trends.Entry(run, {}, {}, {}, readings))
+    series = trends.trend(entries).series
+    found = [
+        (s.system, shift.run, round(shift.change), s.paired) for s in series for shift in s.shifts
+    ]
+    assert found == expected
 
 
 @pytest.fixture(scope="module")
@@ -168,7 +181,7 @@ def test_gates_chain_where_each_baseline_is_the_last_candidate(
 
 
 def test_a_folder_that_holds_no_run_is_refused(stored, tmp_path):
-    code, text = trend(stored, tmp_path)
+    code, text = trend(tmp_path, stored)
     assert (code, "is not a run folder" in text) == (2, True)
 
 
