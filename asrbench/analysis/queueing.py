@@ -47,7 +47,7 @@ def p95_bounds(calls: Sequence[Sequence[float]], doubt: float, span_s: float = m
         [1 - np.arange(1, len(ranked) + 1) / len(ranked), 1 - own_share.cumsum() / count]
     )
     most, least = over.max(axis=0).clip(0), over.min(axis=0).clip(0)
-    apart = _independent_calls([np.mean(call) for call in calls])
+    apart = _independent_calls([float(np.mean(call)) for call in calls])
     # A level starts with an empty queue, which already leans against a miss.
     sure = _share_bound(1 - least, min(2 * apart, count), doubt) < 1 - TAIL
     low = float(ranked[sure.sum()])

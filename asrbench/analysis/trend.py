@@ -15,7 +15,7 @@ from asrbench.analysis import paired
 from asrbench.analysis.budgets import row_place
 from asrbench.analysis.comparability import AFFECTS, AUDIO, RunSystem, measured, name_of, value_of
 from asrbench.analysis.steps import steps
-from asrbench.metrics import ChangeUnit, Metric, Unit
+from asrbench.metrics import METRICS, ChangeUnit, Metric, Unit
 from asrbench.results.conditions import hardware
 from asrbench.results.report import Report
 from asrbench.results.rows import Interval, Model
@@ -130,11 +130,9 @@ def level_of(metric: Metric, change: float) -> float:
 def of_run(folder: str, samples: Samples, report: Report) -> Entry:
     entry = Entry.of(folder, "run", samples)
     entry.run.complete = report.status == "complete"
-    metrics = {}
     for system in report.systems:
         side = RunSystem(samples, report, system.name)
         for metric, table in measured([side]):
-            metrics[metric.name] = metric
             for row in side.rows(table):
                 value, at = value_of(metric, row), side.conditions(row)
                 if value is not None and (value > 0 or not in_logs(metric)):
@@ -143,7 +141,7 @@ def of_run(folder: str, samples: Samples, report: Report) -> Entry:
                     level = math.log(value) if in_logs(metric) else value
                     entry.readings[key] = Reading(value, level, frame=(frame, row.failed > 0))
     for row in report.versus:
-        if (metric := metrics.get(row.metric)) and _is_timing(metric):
+        if _is_timing(metric := METRICS[row.metric]):
             where = ", ".join(filter(None, [row.dataset, row.where]))
             low, high = (level_of(metric, end) for end in row.interval or (0, 0))
             entry.readings[Key(row.system, metric, metric.name, where, row.baseline)] = Reading(

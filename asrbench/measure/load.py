@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from asrbench.analysis.load import Verdict, doubt_of, judge
+from asrbench.analysis.load import doubt_of, judge
 from asrbench.analysis.queueing import calls_needed
 from asrbench.data.clip import Clip
 from asrbench.measure.throughput import originals
@@ -175,7 +175,7 @@ def _sweep(bench: Bench, name: str, sweep: list[list[LevelPlan]]) -> None:
     past_limit = False
     for playings in sweep:
         record = recorded(bench.log, name, playings[0].load)
-        verdict: Verdict | None = record and judge(record, spec)
+        verdict = judge(record, spec) if record else None
         for each in playings[:1] if past_limit else playings:
             played_s = (record.duration_s or math.inf) if record else 0
             if name in bench.lost or (verdict and not verdict.needs_longer):

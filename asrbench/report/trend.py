@@ -149,8 +149,10 @@ def _panel(trend: Trend, own: Sequence[Series], looks: canvas.Looks) -> canvas.P
     for number, run in enumerate(trend.runs):
         if run.changed:
             plot.axvline(number + 0.5, color="#777777", ls=":", lw=1.2)
-            place = {"transform": plot.get_xaxis_transform(), "va": "top", "ha": "right"}
-            plot.text(number + 0.5, 1, ", ".join(run.changed), rotation=90, size=8, **place)
+            words, top = ", ".join(run.changed), plot.get_xaxis_transform()
+            plot.text(
+                number + 0.5, 1, words, rotation=90, size=8, va="top", ha="right", transform=top
+            )
     plot.set_xlim(0.5, len(trend.runs) + 0.5)
     plot.xaxis.set_major_locator(MaxNLocator(10, integer=True, min_n_ticks=1))
     against = f", against {first.against}" if first.against else ""

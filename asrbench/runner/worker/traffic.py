@@ -53,7 +53,7 @@ def drive(
     With it, it is a speaker who streams those clips one after another. A stream that starts before
     the window closes is played whole, and is timed from when the window opens.
     """
-    utterances = []
+    utterances: list[Utterance] = []
     for source, language in zip(sources, languages, strict=True):
         samples, rate = decode(Source(**source))
         samples = samples[: round(crop_s * rate)] if crop_s else samples
