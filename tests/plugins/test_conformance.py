@@ -11,9 +11,8 @@ import asrbench
 from asrbench import Adapter, Transcript, Word
 from asrbench.adapters.discovery import find
 from asrbench.testing import NotConforming, check_adapter
-from tests.remote.servers.base import KEY
 from tests.remote.servers.tones import Listener, speak
-from tests.remote.services import KEY_VARIABLE, SERVICES, options_for, server_for
+from tests.remote.services import ENVIRONMENT, SERVICES, options_for, server_for
 
 TONES = [speak("alpha"), speak("bravo")]
 
@@ -93,7 +92,8 @@ def test_a_fault_is_named(problem, changes):
 
 @pytest.mark.parametrize("name", [name for name in SERVICES if "/" not in name])
 def test_a_remote_adapter_conforms(name, monkeypatch):
-    monkeypatch.setenv(KEY_VARIABLE, KEY)
+    for variable, value in ENVIRONMENT.items():
+        monkeypatch.setenv(variable, value)
     with server_for(name) as server:
         check_adapter(name, options_for(name, server), audio=TONES)
 

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -79,6 +81,15 @@ def test_a_checkpoint_with_a_language_model_needs_no_kenlm(saved, loaded, clips,
 @pytest.mark.parametrize("name", ["parakeet_tdt", "parakeet_ctc", "nemotron"])
 def test_it_conforms(name, saved, clips):
     check_adapter(Transformers, {"model": saved(name)}, audio=clips)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.parametrize(("dtype", "mapped"), [("float32", True), ("int8", False)])
+def test_int8_lets_go_of_the_float32_weights(dtype, mapped, saved, tmp_path):
+    shutil.copytree(saved("parakeet_tdt"), tmp_path, dirs_exist_ok=True)
+    adapter = Transformers({"model": str(tmp_path), "dtype": dtype})
+    adapter.load()
+    assert (str(tmp_path) in Path("/proc/self/maps").read_text()) == mapped
 
 
 def test_int8_on_a_gpu_is_torchaos(loaded, clips):

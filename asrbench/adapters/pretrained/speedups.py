@@ -1,5 +1,7 @@
 """Quantising and compiling a loaded model."""
 
+import ctypes
+import gc
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,10 +33,25 @@ def quantise(model: Any) -> str:
     # Not torchao, whose kernels can be slower than float32 on a CPU.
     from torch.ao import quantization
 
+    _copy_what_stays(model, names)
     with warnings.catch_warnings(action="ignore"):
         scheme = dict.fromkeys(names, quantization.per_channel_dynamic_qconfig)
         quantization.quantize_dynamic(model, scheme, inplace=True)
+    # Free the float32 weights, or int8 would seem to take more memory than they do.
+    gc.collect()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
     return f"weights and activations of {len(names)} linear layers, by torch; the rest is float32"
+
+
+def _copy_what_stays(model: Any, quantised: set[str]) -> None:
+    """A checkpoint's whole file stays resident for as long as any tensor points into it."""
+    for place, layer in model.named_modules():
+        for name, buffer in layer.named_buffers(recurse=False):
+            setattr(layer, name, buffer.clone())
+        for name, parameter in layer.named_parameters(recurse=False):
+            if name != "weight" or place not in quantised:
+                parameter.data = parameter.data.clone()
 
 
 def _with_torchao(model: Any, names: set[str]) -> str:
