@@ -27,7 +27,7 @@ SELECTORS = {
 FLOORS: dict[Kind, tuple[float, Unit]] = {
     "errors": (0.5, "%"),
     "time": (0.2, "ms"),
-    "delay": (0.2, "ms"),
+    "delay": (1, "ms"),
     "memory": (4 * 2**20, "bytes"),
 }
 
