@@ -22,9 +22,10 @@ class ProgressBar(Progress):
 
     def __init__(self) -> None:
         self._console = Console(stderr=True, highlight=False)
+        one_line = Column(no_wrap=True, overflow="ellipsis")
         self._bar = progress.Progress(
-            progress.BarColumn(20),
-            progress.TextColumn("{task.description}", markup=False, table_column=Column(ratio=1)),
+            progress.BarColumn(12),
+            progress.TextColumn("{task.description}", markup=False, table_column=one_line),
             console=self._console,
             auto_refresh=False,
             transient=True,
@@ -67,8 +68,9 @@ class ProgressBar(Progress):
     def line(self) -> str:
         spent_s, done, steps = time.monotonic() - self._began, self._done, self._steps
         parts = [self._system, f"{done:,} of {steps:,}" if steps else ""]
-        if 0 < done < steps:
-            parts.append(f"about {span(spent_s / done * (steps - done))} left in this step")
+        # The first steps hold a worker's loading and warm-up.
+        if min(steps / 10, 20) <= done < steps:
+            parts.append(f"{span(spent_s / done * (steps - done))} left")
         elif spent_s >= 1:
             parts.append(f"{span(spent_s)} so far")
         return ": ".join(filter(None, [self._label, ", ".join(filter(None, parts))]))

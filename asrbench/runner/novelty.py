@@ -17,8 +17,9 @@ from asrbench.runner.job import Job
 from asrbench.runner.process import WorkerError
 from asrbench.runner.tasks import Task, shuffle_key
 
-#: A service knew a clip already if it took less than this share of what new audio takes,
-REMEMBERED_SHARE = 2 / 3
+#: An engine knew a clip already if it took less than this share of what new audio takes (a
+#: service's time includes its network's),
+LOCAL_SHARE, REMOTE_SHARE = 0.4, 2 / 3
 #: and saved at least this much time.
 REMEMBERED_S = 0.005
 
@@ -50,17 +51,21 @@ class Novelty:
         self._checked: dict[tuple[str, Task], list[str]] = {}
         #: Systems that give other text for the very same audio.
         self._unsteady: set[str] = set()
-        #: A remote system's seconds for new audio, by the audio's length.
-        self._costs: dict[tuple[str, int], dict[float, float]] = {}
+        #: Systems that have known audio from another system or run.
+        self._remembering: set[str] = set()
+        #: By system, beam size and batch size: the seconds that new audio takes, by its length.
+        self._costs: dict[tuple[str, int, int], dict[float, float]] = {}
         self._earlier = [c for c in earlier if c.measure in ("offline", "batch")]
 
     def seeds(self, name: str, task: Task, role: Role) -> Seeds:
         """For a call that stands alone, such as a stream. A service may remember other runs."""
         call = name, task._replace(repeat=0)
-        if role != "timed" or call in self._called or self._is_remote(name):
+        remembers = self._is_remote(name) or name in self._remembering
+        if role != "timed" or call in self._called or remembers:
             return _random(task)
         self._called.add(call)
-        return [_fixed(call[1], place) for place in range(len(task.clips))]
+        own = "" if task.chunk_ms else name  # systems are compared on their streams' texts
+        return [_fixed(own, call[1], place) for place in range(len(task.clips))]
 
     def transcribe(self, name: str, task: Task, role: Role, ask: Ask) -> list[Call]:
         """Make an offline call, and any that it takes to tell that the dither changed nothing."""
@@ -76,7 +81,7 @@ class Novelty:
             with suppress(WorkerError):  # the timed call stands
                 if any(heard):
                     calls = self._check_text(task, calls[0], heard, ask)
-                elif self._is_remote(name) and self._is_timed(name, task):
+                elif self._is_timed(name, task):
                     calls = self._check_time(task, calls[0], ask)
         for call in calls:
             self._note(call)
@@ -112,15 +117,17 @@ class Novelty:
         return [_with_text_of(check, call), check]
 
     def _check_time(self, task: Task, call: Call, ask: Ask) -> list[Call]:
-        """If a service answers as though another run had sent the clip, time it anew."""
-        costs, audio_s = self._costs.get((call.system, call.beam_size)), sum(call.audio_s)
+        """If an engine answers as though it knew the clip from elsewhere, time it anew."""
+        costs, audio_s = self._costs.get(_setting(call)), sum(call.audio_s)
+        share = REMOTE_SHARE if self._is_remote(call.system) else LOCAL_SHARE
         if not costs:
             return [call]
         nearest = min(costs, key=lambda length: abs(math.log(length / audio_s)))
-        if not _remembered(call.seconds, costs[nearest] * min(audio_s / nearest, 1)):
+        if not _remembered(call.seconds, costs[nearest] * min(audio_s / nearest, 1), share):
             return [call]
         again = ask(_random(task), "check")
-        if _remembered(call.seconds, again.seconds):
+        if _remembered(call.seconds, again.seconds, share):
+            self._remembering.add(call.system)
             return [replace(call, role="check"), replace(_with_text_of(call, again), role="timed")]
         del costs[nearest]
         costs[audio_s] = min(call.seconds, again.seconds)
@@ -128,8 +135,8 @@ class Novelty:
 
     def _note(self, call: Call) -> None:
         name = call.system
-        if call.role == "warmup" and self._is_remote(name):
-            self._costs.setdefault((name, call.beam_size), {})[sum(call.audio_s)] = call.seconds
+        if call.role == "warmup":
+            self._costs.setdefault(_setting(call), {})[sum(call.audio_s)] = call.seconds
         if call.role == "timed":
             seeds = call.dither or [0] * len(call.clips)
             for key, text, seed in zip(call.clips, call.texts, seeds, strict=True):
@@ -149,8 +156,12 @@ class Novelty:
         return bool(wanted.rtf or wanted.batch or wanted.beam or task.repeat)
 
 
-def _remembered(seconds: float, on_new_audio_s: float) -> bool:
-    return seconds < min(REMEMBERED_SHARE * on_new_audio_s, on_new_audio_s - REMEMBERED_S)
+def _setting(call: Call) -> tuple[str, int, int]:
+    return call.system, call.beam_size, len(call.clips)
+
+
+def _remembered(seconds: float, on_new_audio_s: float, share: float) -> bool:
+    return seconds < min(share * on_new_audio_s, on_new_audio_s - REMEMBERED_S)
 
 
 def _with_text_of(source: Call, timed: Call) -> Call:

@@ -123,12 +123,13 @@ def test_a_log_gets_the_system_the_count_and_the_time_left(monkeypatch, capsys):
     clock = SimpleNamespace(monotonic=lambda: clock.now, now=0)
     monkeypatch.setattr(progress, "time", clock)
     monkeypatch.setattr(progress, "LINE_S", 0.01)
-    line, printed = "pass 1: [tiny], 1 of 1,201, about 10 min left in this step\n", ""
+    line, printed = "pass 1: [tiny], 20 of 1,220, 10 min left\n", ""
     with progress.ProgressBar() as bar:
-        bar.phase("pass 1", 1201)
+        bar.phase("pass 1", 1220)
         bar.turn("[tiny]")
-        clock.now = 0.5
-        bar.advance()
+        clock.now = 10
+        for _ in range(20):
+            bar.advance()
         for _ in range(500):  # with no further step, as in a long call
             if line not in (printed := printed + capsys.readouterr().err):
                 time.sleep(0.01)

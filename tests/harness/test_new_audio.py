@@ -79,11 +79,12 @@ def test_no_timed_call_finds_its_audio_in_a_cache(world):
         assert stream["busy_s"] == pytest.approx(0.02 * stream["audio_s"][0])
 
 
-def test_nor_in_a_service_that_heard_yesterdays_run(world):
+@pytest.mark.parametrize(("engine", "first_extra"), [("Service", 0), ("Cache", 5)])
+def test_nor_in_one_that_another_system_or_yesterdays_run_filled(world, engine, first_extra):
     world.clips([1, 2, 3, 8, 40])
     world.adapters(ENGINES, fake_clock=True)
-    same_server = [("Service", {"name": name}) for name in "ab"]
-    for extra_calls in 0, 10:
+    same_server = [(engine, {"name": name}) for name in "ab"]
+    for extra_calls in first_extra, 10:
         shutil.rmtree(world.out, ignore_errors=True)
         world.run(same_server, {"rtf": {"repeats": 1}})
         assert [c["seconds"] / c["audio_s"][0] for c in timed(world)] == pytest.approx([0.02] * 10)
