@@ -123,13 +123,15 @@ class Novelty:
         if not costs:
             return [call]
         nearest = min(costs, key=lambda length: abs(math.log(length / audio_s)))
-        if not _remembered(call.seconds, costs[nearest] * min(audio_s / nearest, 1), share):
+        ratio = audio_s / nearest  # part of a call's time does not grow with its audio
+        if not _remembered(call.seconds, costs[nearest] * min(ratio, math.sqrt(ratio)), share):
             return [call]
         again = ask(_random(task), "check")
         if _remembered(call.seconds, again.seconds, share):
             self._remembering.add(call.system)
             return [replace(call, role="check"), replace(_with_text_of(call, again), role="timed")]
-        del costs[nearest]
+        if 0.5 < ratio < 2:  # it was measured cold
+            del costs[nearest]
         costs[audio_s] = min(call.seconds, again.seconds)
         return [call, again]
 
