@@ -62,7 +62,9 @@ def whisper_cpp(adapter, audio):
 
 
 def onnx_asr(adapter, audio):
-    return adapter._model.recognize(audio).text
+    from onnx_asr.adapters import TextResultsAsrAdapter
+
+    return TextResultsAsrAdapter(adapter._model.asr, adapter._model.resampler).recognize(audio)
 
 
 def sherpa_onnx(adapter, audio):

@@ -64,7 +64,7 @@ def words_of(tokens: Iterable[tuple[str, float, float]], duration_s: float) -> l
     fresh = True
     for token, start, end in tokens:
         fresh |= token.startswith(" ")
-        start, end = min(start, duration_s), min(end, duration_s)
+        start, end = min(float(start), duration_s), min(float(end), duration_s)
         if not (text := token.strip()):
             continue
         if fresh:
