@@ -43,7 +43,7 @@ class Trial:
         self._answers: dict[Question, Check] = {}
         self._probes: list[Probe] = []
         #: The probes of what is only listed. They see the first blocks.
-        self._onlookers: list[Probe] = []
+        self._ungated: list[Probe] = []
         self.blocks = 0
         #: About how much longer it would take to decide. None if no likely time would do.
         self.more_s: float | None = 0
@@ -139,7 +139,7 @@ class Trial:
             if known := unanswerable(question, *both):
                 self._answers |= {question: known} if question.gated else {}
             elif not question.gated:
-                self._onlookers.append(probe_for(question, self._context))
+                self._ungated.append(probe_for(question, self._context))
             elif (probe := probe_for(question, self._context)).applies:
                 self._probes.append(probe)
                 self._answers[question] = probe.check()
@@ -149,7 +149,7 @@ class Trial:
     def _measure(self, planner: Planner, asked: Sequence[Probe]) -> None:
         """Run one block, and again whatever stalled in it."""
         offline = all(self.bench.engines[name].abilities.offline for name in self._pair)
-        streams = (p.question.setting for p in (*self._probes, *self._onlookers))
+        streams = (p.question.setting for p in (*self._probes, *self._ungated))
         plain = OFFLINE if offline else next((s for s in streams if s.chunk_ms), OFFLINE)
         block = self._run(Block(self.blocks), planner.steps(asked, self.blocks, plain))
         planner.learn(block)
@@ -172,7 +172,7 @@ class Trial:
 
     def _show(self, block: Block) -> None:
         if not faults(self._log):
-            for probe in (*self._probes, *self._onlookers * (block.number < MIN_BLOCKS)):
+            for probe in (*self._probes, *self._ungated * (block.number < MIN_BLOCKS)):
                 probe.add(block)
 
     def _answer(self, planner: Planner, left_s: float) -> None:
@@ -228,7 +228,7 @@ class Trial:
             yield Check.model_validate({"status": "not gated", **fields, **figures})
         taken = {check.label for check in self._answers.values()}
         kept = {"system", "metric", "where", "unit", "baseline", "candidate", "scale", "change"}
-        for check in (probe.check() for probe in self._onlookers if self.blocks):
+        for check in (probe.check() for probe in self._ungated if self.blocks):
             if check.change is not None and check.label not in taken:
                 yield Check(status="not gated", **check.model_dump(include=kept))
 

@@ -15,6 +15,7 @@ from asrbench.gate.questions import Pair, Question, Setting
 from asrbench.gate.sequential import MIN_BLOCKS, MIN_CALLS, Bounds, blocks_to_settle
 from asrbench.gate.stalls import Clips
 from asrbench.gate.verdict import Check
+from asrbench.metrics import METRICS
 from asrbench.results.log import SampleLog
 from asrbench.results.records import Sample, Stream
 from asrbench.runner.job import Job
@@ -24,6 +25,7 @@ from asrbench.scoring.scorer import Scorer
 ROUND_S, ROUND_CLIPS = 10, MIN_CALLS // MIN_BLOCKS
 #: A round of really paced streams takes about this much.
 PACED_S = 4
+COUNTED = sorted({metric.counts[0] for metric in METRICS.values() if metric.counts})
 
 
 class Context:
@@ -38,7 +40,7 @@ class Context:
         self.questions = 1
         #: Whether there is time to hear every clip.
         self.time_for_all = True
-        self._counts: dict[tuple[str, str], Mapping[Any, Any]] = {}
+        self._counts: dict[tuple[str, str], dict[str, float]] = {}
 
     @cached_property
     def scorer(self) -> Scorer:
@@ -51,12 +53,15 @@ class Context:
         keys = [*self.clips]
         return self.scorer.count(keys, ["zzz"] * len(keys)).set_axis(keys)
 
-    def count(self, samples: Iterable[Sample]) -> Mapping[tuple[str, str], Mapping[Any, Any]]:
+    def count(self, samples: Iterable[Sample]) -> Mapping[tuple[str, str], dict[str, float]]:
         """The counts of each clip and text so far, these samples' among them."""
         texts = (own for sample in samples for own in zip(sample.clips, sample.texts, strict=True))
         if new := [own for own in dict.fromkeys(texts) if own not in self._counts]:
             counts = self.scorer.count([key for key, _ in new], [text for _, text in new])
-            self._counts.update(zip(new, counts.to_dict("records"), strict=True))
+            rows = (
+                dict(zip(COUNTED, row, strict=True)) for row in counts[COUNTED].to_numpy().tolist()
+            )
+            self._counts.update(zip(new, rows, strict=True))
         return self._counts
 
     def is_paced(self, setting: Setting) -> bool:

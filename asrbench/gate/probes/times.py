@@ -2,7 +2,7 @@
 
 from collections import Counter
 from functools import cached_property
-from statistics import fmean
+from statistics import fmean, median
 
 import numpy as np
 from msgspec.structs import replace
@@ -60,10 +60,10 @@ class PairedProbe(Probe):
 
     def mean_change(self) -> Estimate:
         """The change over the whole of the clips, which those heard stand for."""
-        clips, order = self.context.clips, self.order
+        clips, order, sampled = self.context.clips, self.order, bool(self.coverage)
 
         def chance(keys: Clips) -> float:
-            return order.chance(keys[0]) if self.coverage and len(keys) == 1 else 1
+            return order.chance(keys[0]) if sampled and len(keys) == 1 else 1
 
         return self.stalls.change(
             lambda keys: clips[keys[0]].weight if len(keys) == 1 else 1,
@@ -145,7 +145,7 @@ class TimeProbe(PairedProbe):
             runs.setdefault(timing.clips, []).extend(timing.old)
         job = self.context.job
         weights = np.array([job.clips[keys[0]].weight for keys in runs])
-        seconds = weights @ [np.median(own) / 1000 for own in runs.values()]
+        seconds = weights @ [median(own) / 1000 for own in runs.values()]
         return float(seconds / (weights @ [*map(job.audio_s, runs)]))
 
     def _blame(self) -> tuple[str, float]:
