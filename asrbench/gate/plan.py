@@ -9,6 +9,7 @@ from statistics import median
 from asrbench.gate.block import Block, Step, unfit
 from asrbench.gate.probes.base import ROUND_S, Context, Probe
 from asrbench.gate.questions import Setting
+from asrbench.gate.rows import APART
 from asrbench.gate.sequential import MIN_BLOCKS
 from asrbench.gate.stalls import Clips
 from asrbench.measure.batch import buckets
@@ -24,8 +25,6 @@ CHEAP_S, CHEAP_CALLS = 3, 100
 FIRST_SHARE, LATER_SHARE = 0.1, 0.25
 
 OFFLINE = Setting("offline")
-#: The measurements that one side makes while the other waits, in workers of their own.
-APART = ("throughput", "load")
 
 
 class Planner:

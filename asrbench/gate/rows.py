@@ -16,6 +16,9 @@ from asrbench.results.samples import Samples
 from asrbench.runner.bench import Bench
 from asrbench.suite.model import Suite
 
+#: The measurements that one side makes while the other waits, in workers of their own.
+APART = ("throughput", "load")
+
 
 def rows_of(block: Block, setting: Setting, table: str, log: SampleLog, pair: Pair) -> list[Row]:
     """Both sides' rows of a report's table, from a block's samples at one setting."""

@@ -1,6 +1,7 @@
 """Gating one baseline and its candidate: adding blocks until the answer is clear."""
 
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from statistics import median
@@ -9,10 +10,10 @@ from asrbench.errors import InputError
 from asrbench.gate import sides
 from asrbench.gate.block import Block, Step, faults, run_steps, unfit
 from asrbench.gate.matchups import Matchup, refuse_pointers
-from asrbench.gate.plan import APART, OFFLINE, Planner
+from asrbench.gate.plan import OFFLINE, Planner
 from asrbench.gate.probes import Context, Probe, probe_for
 from asrbench.gate.questions import PACED, Question, questions, stem, unanswerable
-from asrbench.gate.rows import run_apart
+from asrbench.gate.rows import APART, run_apart
 from asrbench.gate.sequential import MIN_BLOCKS
 from asrbench.gate.stalls import RECURRENCES
 from asrbench.gate.verdict import LOAD_TIME, Check, Sides
@@ -60,21 +61,25 @@ class Trial:
         )
 
     @property
-    def notes(self) -> list[str]:
-        replayed = {
-            f"{question.setting.chunk_ms} ms": None
-            for question, check in self._answers.items()
-            if stem(question.metric) in PACED
-            and check.change is not None
-            and not self._context.is_paced(question.setting)
+    def notes(self) -> Iterator[str]:
+        """Where the figures cover less than their names say."""
+        measured = [q for q, check in self._answers.items() if check.change is not None]
+        paced = self._context.is_paced
+        sizes = {
+            q.setting.chunk_ms for q in measured if stem(q.metric) in PACED and not paced(q.setting)
         }
-        text = "first tokens and endpoints are from replayed streams, not paced ones"
-        notes = [f"At {listed([*replayed])}, {text}."] if replayed else []
+        if replayed := listed([f"{size} ms" for size in sorted(sizes)]):
+            yield f"At {replayed}, first tokens and endpoints are from replayed streams."
+        datasets = Counter(clip.dataset for clip in self._context.clips.values())
+        for question in measured:
+            own = len(question.clips)
+            whole = datasets[question.selection.get("dataset", "")] or datasets.total()
+            if own < whole and question.table != "rtf":
+                yield f"The {question.table} figures are of {own:,} of {whole:,} clips."
         batch = self._suite.measures(self._suite.system(self._pair.candidate)).batch
         tried = {1, *(question.setting.batch_size for question in self._answers)}
         if batch and len(tried) > 1 and (rest := [str(n) for n in batch.sizes if n not in tried]):
-            notes.append(f"Not gated at batch {listed(rest)}: each side only loops over a batch.")
-        return notes
+            yield f"Not gated at batch {listed(rest)}: each side only loops over a batch."
 
     def run(self, limit_s: float, systems: int) -> None:
         """Measure until every question is answered, one fails, or the time is up."""

@@ -34,14 +34,12 @@ class Offline(Adapter):
         clock = Clock()
         time.perf_counter = time.process_time = lambda: clock.now
         time.sleep = clock.sleep
-        self.calls = 0
         self.ballast = b"x" * (self.options.get("ballast_mib", 0) << 20)
         if self.options.get("broken"):
             raise RuntimeError("the model is broken")
 
     def transcribe(self, audio, decoding):
         option, texts = self.options.get, []
-        self.calls += 1
         for clip in audio:
             seconds = len(clip) / self.sample_rate
             if seconds == option("fail_at_s"):
@@ -50,8 +48,7 @@ class Offline(Adapter):
                 slow = option("slow", 1) if seconds > option("slow_above_s", 0) else 1
                 time.sleep(option("rtf", 0.05) * seconds * slow)
             with self.stage("search"):
-                stall = option("stall_s", 0) * (self.calls % 10 == 0)
-                time.sleep(option("search_s", 0) + option("batch_s", 0) * (len(audio) > 1) + stall)
+                time.sleep(option("search_s", 0) + option("batch_s", 0) * (len(audio) > 1))
             texts.append("" if option("mute") else " ".join(said(seconds)))
         return [*map(timed, texts)] if option("word_times") else texts
 

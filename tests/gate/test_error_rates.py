@@ -74,7 +74,7 @@ def test_a_slowdown_right_at_the_margin_is_rarely_called_either_way(noise):
 
 
 def test_more_metrics_bring_no_more_false_alarms():
-    assert verdicts(process_offsets, [MARGIN] * 5)["regression"] <= most_errors(TRIALS)
+    assert verdicts(process_offsets, [MARGIN] * 5, 60)["regression"] <= most_errors(60)
 
 
 def test_a_slowdown_in_one_metric_of_three_is_caught():

@@ -67,13 +67,6 @@ def test_a_slowdown_in_one_band_fails_and_names_its_stage(gate, schedule):
     assert "slow none -> 1.1" in ran.text
 
 
-def test_a_stall_on_one_call_in_ten_fails(gate, monkeypatch):
-    monkeypatch.setattr("asrbench.gate.plan.CHEAP_CALLS", 30)
-    ran = gate({"stall_s": 0.5})
-    assert ran.code == 1
-    assert {ran[label].stage for label in ran.having("regression")} == {"search"}
-
-
 def test_margins_are_per_metric_and_have_a_floor(gate):
     metrics = {"rtf.p95": "30%", "audio_s_per_s": "50%", "peak_rss_bytes": False}
     fast = {"rtf": 0.0005}

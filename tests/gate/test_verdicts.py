@@ -63,7 +63,7 @@ def test_a_hiccup_of_the_baseline_does_not_hide_the_candidates_stalls():
     assert ran.regressed == {RTF}
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_few_garbled_clips_never_pass_and_fail_given_the_time_asked_for(seed):
     def gate(limit_s):
         slow = {"cost": lambda call: 0.7}

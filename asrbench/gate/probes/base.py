@@ -25,6 +25,9 @@ from asrbench.scoring.scorer import Scorer
 ROUND_S, ROUND_CLIPS = 10, MIN_CALLS // MIN_BLOCKS
 #: A round of really paced streams takes about this much.
 PACED_S = 4
+#: Where there is no time to hear every clip, a pass allows for unheard ones that take this many
+#: times longer. A margin under the default does not ask for more clips.
+UNHEARD_SLOWDOWN, LEAST_BLIND_SPOT = 10, 0.005
 COUNTED = sorted({metric.counts[0] for metric in METRICS.values() if metric.counts})
 
 
@@ -144,7 +147,8 @@ class Probe(ABC):
 
     def lacking(self) -> list[str]:
         """The unheard clips that a pass needs, however long they take."""
-        return []
+        blind_spot = max(self.margin / UNHEARD_SLOWDOWN, LEAST_BLIND_SPOT)
+        return order.to_hear(blind_spot) if (order := self.coverage) else []
 
     def decided(self, bounds: Bounds, allowed: float, blocks: int, **found: Any) -> Check:
         """The answer that these bounds give. What is unheard holds a pass back."""

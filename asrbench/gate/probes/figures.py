@@ -5,9 +5,10 @@ from abc import abstractmethod
 import numpy as np
 
 from asrbench.gate.block import Block
+from asrbench.gate.order import Order
 from asrbench.gate.probes.base import Context, Probe, hold
 from asrbench.gate.questions import Question, one_sided
-from asrbench.gate.rows import rows_of
+from asrbench.gate.rows import APART, rows_of
 from asrbench.gate.sequential import MIN_BLOCKS, mean_bounds, ratio_bounds
 from asrbench.gate.verdict import Check
 from asrbench.results.capacity import LoadRow
@@ -68,6 +69,10 @@ class MemoryProbe(FigureProbe):
 
 class RowProbe(FigureProbe):
     """It reads a metric from the rows that a report of the block would have."""
+
+    @property
+    def coverage(self) -> Order | None:
+        return None if self.question.table in APART else self.order
 
     def read(self, block: Block) -> list[object]:
         question = self.question

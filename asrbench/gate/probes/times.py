@@ -21,9 +21,6 @@ TIMES = ("rtf", "audio_s_per_s", "compute_rtf")
 POINTS = {"median": 50, "p95": 95}
 #: A median or a p95 needs this many calls in each block.
 POINT_CALLS = 20
-#: Where there is no time to hear every clip, a pass allows for unheard ones that take this many
-#: times longer. A margin under the default does not ask for more clips.
-UNHEARD_SLOWDOWN, LEAST_BLIND_SPOT = 10, 0.005
 
 
 class PairedProbe(Probe):
@@ -53,10 +50,6 @@ class PairedProbe(Probe):
 
     def reruns(self) -> list[Clips]:
         return self.stalls.to_run_again()[: 2 * ROUND_CLIPS] if self.blocks else []
-
-    def lacking(self) -> list[str]:
-        blind_spot = max(self.margin / UNHEARD_SLOWDOWN, LEAST_BLIND_SPOT)
-        return order.to_hear(blind_spot) if (order := self.coverage) else []
 
     def mean_change(self) -> Estimate:
         """The change over the whole of the clips, which those heard stand for."""
