@@ -102,7 +102,7 @@ def test_a_difference_is_named_and_stops_what_it_affects(stored, tmp_path, chang
     assert {METRICS[line["metric"]].kind for line in unranked} - {"memory"} == refused - {"memory"}
     assert all(line["change"] is None for line in unranked)
     if name == "durations":
-        assert "Different durations. A: 4 clips of 0.5-1.5 s" in compare(stored, other)[1]
+        assert "Different durations. A: 6 clips of 0.5-4.0 s" in compare(stored, other)[1]
 
 
 def test_errors_are_paired_across_precisions(stored, tmp_path):
