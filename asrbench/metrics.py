@@ -16,6 +16,7 @@ SELECTORS = {
     "accuracy": ("dataset",),
     "rtf": ("dataset", "band_s"),
     "streaming": ("dataset", "chunk_ms"),
+    "turns": ("dataset", "silence_ms"),
     "batch": ("batch_size",),
     "slices": ("slice",),
     "beam": ("beam_size", "slice"),
@@ -107,7 +108,7 @@ def _rate(name: str, title: str, count: str, total: str, per: float = 100, **mor
 
 
 _WORDS = ("errors", "words")
-_SCORED = ("accuracy", "rtf", "streaming", "batch", "slices", "beam", "throughput")
+_SCORED = ("accuracy", "rtf", "streaming", "batch", "slices", "beam", "throughput", "turns")
 _CATALOGUE = [
     Metric("wer", "WER", "errors", "%", _SCORED, "error_rate", gated=True, counts=_WORDS),
     Metric("cer", "CER", "errors", "%", _SCORED, counts=("char_errors", "chars")),
@@ -159,6 +160,19 @@ _CATALOGUE = [
         "errors",
         "%",
         ("streaming",),
+        "error_rate",
+        gated=True,
+        counts=_WORDS,
+    ),
+    *_delay("final_ms", "speech end to final text", "turns", gated=True),
+    Metric("final_ms.p99", "p99 speech end to final text", "delay", "ms", ("turns",)),
+    Metric("cut_off", "share of utterances cut off", "errors", "%", ("turns",), gated=True),
+    Metric(
+        "turn_wer",
+        "WER of turns",
+        "errors",
+        "%",
+        ("turns",),
         "error_rate",
         gated=True,
         counts=_WORDS,

@@ -17,6 +17,8 @@ MAX_CLIP_S = 600
 # So wide a beam forces nearly any text onto any audio, and the score must tell which fit.
 _BEAM = 1e-120
 _WORST_SCORE = -0.004
+# A longer word has been stretched over some other sound.
+_LONGEST_WORD_S = 2.5
 _ANNOTATION = re.compile(r"<[^>]*>|\[[^\]]*\]|\{[^}]*\}")
 
 
@@ -53,7 +55,7 @@ class Aligner:
         decoder.process_raw(_pcm(samples, rate), full_utt=True)
         decoder.end_utt()
         found = [segment for segment in decoder.seg() or () if segment.word.startswith("_")]
-        if len(found) != len(spoken) or _score_per_frame(found) < _WORST_SCORE:
+        if len(found) != len(spoken) or not _fits(found, [token for token, _ in spoken]):
             raise AlignmentFailed("the transcript does not fit the audio")
         end_s = len(samples) / rate
         return tuple(
@@ -94,6 +96,14 @@ def sounds_like_speech(samples: np.ndarray, rate: int) -> bool:
     is_tone = np.mean(strongest > 0.995 * power.sum(axis=1)) > 0.7
     low, high = np.quantile(level, [0.05, 0.95])
     return not is_tone and bool(high > 2 * low)
+
+
+def _fits(segments: list[Segment], tokens: list[str]) -> bool:
+    drawn_out = any(
+        token.isalpha() and (s.end_frame - s.start_frame) * FRAME_S > _LONGEST_WORD_S
+        for s, token in zip(segments, tokens, strict=True)
+    )
+    return not drawn_out and _score_per_frame(segments) >= _WORST_SCORE
 
 
 def _score_per_frame(segments: list[Segment]) -> float:

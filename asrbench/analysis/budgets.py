@@ -10,11 +10,13 @@ from asrbench.results.budget_row import BudgetRow, BudgetStatus
 from asrbench.results.capacity import LoadRow
 from asrbench.results.report import Report
 from asrbench.results.rows import BatchRow, Row, StreamingRow
+from asrbench.results.turns import TurnRow
 from asrbench.suite.budgets import Budget
 
 _EXITS = {"unmatched": Exit.BAD_INPUT, "unmeasured": Exit.INCOMPLETE, "missed": Exit.REGRESSION}
 _WORDING = {
     "chunk_ms": "{} ms chunks",
+    "silence_ms": "{} ms wait",
     "batch_size": "batch {}",
     "beam_size": "beam {}",
     "workers": "workers: {}",
@@ -34,10 +36,13 @@ def exit_code(rows: Iterable[BudgetRow]) -> Exit:
 
 def place(selection: Mapping[str, Any]) -> str:
     """A row's selectors in words, such as `calls, 0-3 s`."""
-    return ", ".join(
-        band_label(value) if key == "band_s" else _WORDING.get(key, "{}").format(value)
-        for key, value in selection.items()
-    )
+    return ", ".join(_in_words(key, value) for key, value in selection.items())
+
+
+def _in_words(key: str, value: Any) -> str:
+    if (key, value) == ("silence_ms", "own"):
+        return "own endpointing"
+    return band_label(value) if key == "band_s" else _WORDING.get(key, "{}").format(value)
 
 
 def row_place(row: Row, table: str) -> str:
@@ -84,6 +89,8 @@ def check_system(budget: Budget, system: str, report: Report) -> Iterator[Budget
             doubt = None if missed else _doubt(row, budget, report)
             status: BudgetStatus = "missed" if missed else "unmeasured" if doubt else "met"
             where = row_place(row, table)
+            if metric.from_word_times and getattr(row, "machine_aligned", False):
+                where += ", machine-aligned"
             if sampled := row.conditions.durations.sampled:
                 where += " (from {:,} of {:,} clips)".format(*sampled)
             yield outcome(where, status, row, value=value, reason=fault or doubt)
@@ -112,9 +119,9 @@ def _fault(row: Row, field: str) -> str | None:
         return f"{row.errors:,} of {row.calls:,} calls failed"
     if isinstance(row, LoadRow) and row.stable is False:
         return "its queue grows"
+    if isinstance(row, StreamingRow | TurnRow) and row.keeps_up is False:
+        return "cannot keep up with real time"
     if isinstance(row, StreamingRow):
-        if row.keeps_up is False:
-            return "cannot keep up with real time"
         if field.startswith("first_token") and 0 < row.paced_chunks == row.chunks_without_token:
             return "no chunk produced a token"
         if field.startswith("word_") and row.words_matched == 0:
@@ -130,6 +137,8 @@ def _doubt(row: Row, budget: Budget, report: Report) -> str | None:
         return "the run stopped early"
     if isinstance(row, StreamingRow) and row.keeps_up is None and "keeps_up" in row.reasons:
         return row.reasons["keeps_up"] if METRICS[budget.metric].kind == "delay" else None
+    if isinstance(row, TurnRow) and row.endpoints_missed and budget.metric.startswith("final"):
+        return f"{row.endpoints_missed:,} utterances outlasted `turns.max_wait_s`; raise it"
     if isinstance(row, LoadRow):
         high = row.p95_bounds_ms and row.p95_bounds_ms[1]
         bounded = not budget.metric.endswith(".p95") or (high is not None and _within(high, budget))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from asrbench.analysis.budgets import row_place
 from asrbench.metrics import METRICS, SELECTORS, Kind, Metric
 from asrbench.results.report import Report
 from asrbench.results.rows import Durations
@@ -77,6 +78,12 @@ def value_of(metric: Metric, row: Any) -> float | None:
 
 def name_of(metric: Metric, row: Any) -> str:
     return metric.name.replace("wer", row.leading_metric) if metric.is_leading else metric.name
+
+
+def where_of(metric: Metric, row: Any, table: str) -> str:
+    return row_place(row, table) + ", machine-aligned" * (
+        metric.from_word_times and row.machine_aligned
+    )
 
 
 def measured(systems: Sequence[RunSystem]) -> Iterator[tuple[Metric, str]]:

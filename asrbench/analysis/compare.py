@@ -7,18 +7,27 @@ import pandas as pd
 from pydantic import Field
 
 from asrbench.analysis import paired
-from asrbench.analysis.budgets import row_place
-from asrbench.analysis.comparability import AFFECTS, RunSystem, alike, measured, name_of, value_of
+from asrbench.analysis.comparability import (
+    AFFECTS,
+    RunSystem,
+    alike,
+    measured,
+    name_of,
+    value_of,
+    where_of,
+)
 from asrbench.errors import InputError
 from asrbench.metrics import SELECTORS, ChangeUnit, Metric, Unit
 from asrbench.results.capacity_records import fleet_measure
 from asrbench.results.report import Report
 from asrbench.results.rows import Durations, Interval, Model
+from asrbench.results.turn_records import turn_measure
 
 _SELECTOR_NAMES = {
     "dataset": "datasets",
     "band_s": "durations (band edges)",
     "chunk_ms": "chunk size",
+    "silence_ms": "waits",
     "level": "levels",
 }
 
@@ -133,7 +142,7 @@ def _line(
         return None
     line = Line(
         metric=name_of(metric, rows[0] or rows[1]),
-        where=row_place(rows[0] or rows[1], table),
+        where=where_of(metric, rows[0] or rows[1], table),
         unit=metric.unit,
         a=a,
         b=b,
@@ -164,6 +173,8 @@ def _unsteady(metric: Metric, a: Any, b: Any) -> list[str]:
         "cannot keep up": False in (getattr(a, "keeps_up", None), getattr(b, "keeps_up", None)),
         "the queue grows": False in (getattr(a, "stable", None), getattr(b, "stable", None)),
         "calls failed": hasattr(a, "calls") and bool(a.errors or b.errors),
+        "the end of speech": hasattr(a, "silence_ms") and a.speech_end != b.speech_end,
+        "word times": metric.from_word_times and a.machine_aligned != b.machine_aligned,
         "paced clips": metric.field.startswith("first_token") and not alike(*paced),
     }
     return [cause for cause, holds in found.items() if holds]
@@ -173,7 +184,9 @@ def _transcripts(side: RunSystem, row: Any) -> pd.DataFrame:
     """A row's scored clips, indexed by what they hold, since ids may differ between runs."""
     samples = side.samples
     beam_size = getattr(row, "beam_size", samples.suite.system(side.name).beam_size)
-    if hasattr(row, "chunk_ms"):
+    if hasattr(row, "silence_ms"):
+        own = samples.transcripts_of(side.name, turn_measure(row.silence_ms), beam_size)
+    elif hasattr(row, "chunk_ms"):
         own = samples.transcripts_of(side.name, "streaming", beam_size)
         own = own[(own["chunk_ms"] == row.chunk_ms) & (own["clock"] == row.clock)]
     elif hasattr(row, "workers"):

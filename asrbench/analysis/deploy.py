@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from asrbench.analysis import accuracy, rtf
 from asrbench.analysis.budgets import check_system
-from asrbench.analysis.evidence import Evidence, Offline, Streamed
+from asrbench.analysis.evidence import Evidence, Offline, Turned
 from asrbench.analysis.ranking import Ranking
 from asrbench.metrics import METRICS, Metric
 from asrbench.results.budget_row import BudgetRow
@@ -21,8 +21,9 @@ BATCH_GAIN = 1.05
 #: The tables whose budgets bear on each use.
 _TABLES = {
     "offline": ("accuracy", "slices", "rtf", "beam", "batch", "throughput", "load"),
-    "live": ("streaming", "batch", "load"),
+    "live": ("streaming", "turns", "batch", "load"),
 }
+_SETTINGS = {"streaming": "chunk_ms", "turns": "silence_ms", "batch": "batch_size"}
 Use = Literal["offline", "live"]
 
 
@@ -30,7 +31,7 @@ Use = Literal["offline", "live"]
 class _Candidate:
     row: Choice
     evidence: Evidence
-    #: Its total RTF at that batch size, or its p95 word delay.
+    #: Its total RTF at that batch size, or the delay that a live ranking goes by.
     speed: float | None
     batch: BatchRow | None
     unmet: list[BudgetRow]
@@ -58,6 +59,8 @@ def rows(
     if not able:
         yield from (Deployment(goal=goal, **shared) for goal in ("fastest", "most accurate"))
     speed, errors = ("word_delay_ms.p95", "streamed_wer") if live else ("rtf", "wer")
+    if isinstance(candidates[0].evidence, Turned):
+        speed, errors = "final_ms.median", "turn_wer"
     speeds, rates = [own.speed for own in able], [own.row.error_rate for own in able]
     for goal, name, values, others in (
         ("fastest", speed, speeds, rates),
@@ -85,6 +88,7 @@ def _best(
         "configuration": own.row.configuration,
         "beam_size": own.evidence.beam_size,
         "chunk_ms": getattr(own.row, "chunk_ms", None),
+        "silence_ms": getattr(own.row, "silence_ms", None),
         "batch_size": own.batch.batch_size if own.batch else 1,
         "speed": own.speed,
         "error_rate": own.row.error_rate,
@@ -114,7 +118,8 @@ def _candidate(samples: Samples, report: Report, row: Choice, evidence: Evidence
         return _unmet(samples.suite.budgets, own, row, batch)
 
     if isinstance(row, LiveChoice):
-        return _Candidate(row, evidence, row.word_delay_p95_ms, alone, unmet(alone))
+        delay_ms = row.final_ms.median if row.silence_ms else row.word_delay_p95_ms
+        return _Candidate(row, evidence, delay_ms, alone, unmet(alone))
     assert isinstance(row, OfflineChoice) and isinstance(evidence, Offline)
     best = _Candidate(row, evidence, row.total_rtf, alone, unmet(alone))
     if not (evidence.is_own_beam and row.total_rtf and alone and alone.audio_s_per_s):
@@ -131,7 +136,7 @@ def _candidate(samples: Samples, report: Report, row: Choice, evidence: Evidence
 
 def _own_rows(samples: Samples, report: Report, row: Choice, evidence: Evidence) -> Report:
     """The report with only the rows that describe this configuration on this dataset."""
-    dataset, live = row.datasets[0], isinstance(evidence, Streamed)
+    dataset, live = row.datasets[0], isinstance(row, LiveChoice)
     tables: dict[str, Any] = {
         name: getattr(report, name) for names in _TABLES.values() for name in names
     }
@@ -160,15 +165,19 @@ def _unmet(
     live = isinstance(row, LiveChoice)
     settings = {
         "chunk_ms": getattr(row, "chunk_ms", None),
+        "silence_ms": getattr(row, "silence_ms", None),
         "batch_size": batch.batch_size if batch else 1,
     }
-    found = []
+    scored_by = "silence_ms" if settings["silence_ms"] else "chunk_ms"
+    found: list[BudgetRow] = []
     for budget in budgets:
         if budget.system not in (None, row.system):
             continue
         if live and budget.table == "accuracy" and "streaming" in METRICS[budget.metric].tables:
-            budget = budget.model_copy(update={"chunk_ms": settings["chunk_ms"]})
-        for table, key in ("streaming", "chunk_ms"), ("batch", "batch_size"):
+            budget = budget.model_copy(update={scored_by: settings[scored_by]})
+        if budget.table == "streaming" and not settings["chunk_ms"]:
+            continue
+        for table, key in _SETTINGS.items():
             if budget.table == table and key not in budget.selection:
                 budget = budget.model_copy(update={key: settings[key]})
         memory_only = live and budget.table == "batch" and METRICS[budget.metric].kind != "memory"

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from asrbench.analysis.delays import Delays, delays
+from asrbench.analysis.turns import Outcome, outcome, played
 from asrbench.results.records import Clock, Stream
 from asrbench.results.samples import Samples
+from asrbench.results.turn_records import Wait, turn_measure
 from asrbench.suite.model import System
 
 
@@ -114,6 +116,32 @@ class Streamed(Evidence):
     def _transcripts(self) -> pd.DataFrame:
         own = self.samples.transcripts_of(self.system.name, "streaming", self.beam_size)
         return own[(own["chunk_ms"] == self.chunk_ms) & (own["clock"] == self.clock)]
+
+
+@dataclass(frozen=True, eq=False)
+class Turned(Evidence):
+    """A system behind one wait."""
+
+    wait: Wait
+
+    @cached_property
+    def streams(self) -> dict[int, Stream]:
+        """By the clip's position in `clips`."""
+        own = played(self.samples, self.system.name, self.wait)
+        rows = self._rows([stream.clips[0] for stream in own]).tolist()
+        return {row: stream for row, stream in zip(rows, own, strict=True) if row >= 0}
+
+    @cached_property
+    def outcomes(self) -> dict[int, Outcome]:
+        return {row: own for row, stream in self.streams.items() if (own := outcome(stream))}
+
+    def final_ms(self) -> list[list[float]]:
+        own = self.outcomes
+        return [[1000 * own[n].final_s] if n in own else [] for n in range(len(self.clips))]
+
+    def _transcripts(self) -> pd.DataFrame:
+        measure = turn_measure(self.wait)
+        return self.samples.transcripts_of(self.system.name, measure, self.beam_size)
 
 
 def by_dataset(samples: Samples) -> dict[str, pd.DataFrame]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from asrbench.analysis import figures, paired
-from asrbench.analysis.evidence import Evidence, Offline, Streamed
+from asrbench.analysis.evidence import Evidence, Offline, Streamed, Turned
 from asrbench.analysis.paired import Change, Verdict
 from asrbench.metrics import Metric
 from asrbench.suite.model import Price
@@ -68,6 +68,12 @@ def _change(metric: Metric, a: Evidence, b: Evidence) -> Change | None:
     point, seed = _POINTS.get(metric.name.rpartition(".")[2]), a.samples.suite.seed
     weights, audio_s = (a.clips[name].to_numpy() for name in ("weight", "duration_s"))
     same_workers = a.system.name == b.system.name
+    if isinstance(a, Turned) and isinstance(b, Turned):
+        if metric.kind == "delay":
+            return paired.spreads(a.final_ms(), b.final_ms(), weights, point, seed)
+        shared = sorted(a.outcomes.keys() & b.outcomes.keys())
+        first, second = ([int(own.outcomes[n].cut_off) for n in shared] for own in (a, b))
+        return paired.rates(first, second, np.ones(len(shared)), weights=weights[shared])
     if isinstance(a, Streamed) and isinstance(b, Streamed):
         if metric.source:
             return paired.spreads(
@@ -79,8 +85,8 @@ def _change(metric: Metric, a: Evidence, b: Evidence) -> Change | None:
         return _cost(a, b, audio_s, weights)
     if point is None:
         return paired.totals(a.seconds, b.seconds, audio_s, weights, same_workers)
-    rtf = (own.seconds / audio_s[:, None] for own in (a, b))
-    return paired.ratio_of_quantiles(*rtf, weights, point, seed, same_workers)
+    before, after = (own.seconds / audio_s[:, None] for own in (a, b))
+    return paired.ratio_of_quantiles(before, after, weights, point, seed, same_workers)
 
 
 def _rate(

@@ -15,6 +15,8 @@ from asrbench.results.records import Clock
 from asrbench.results.rows import Spread, StreamingRow
 from asrbench.results.samples import Samples
 
+NO_WORD_TIMES = "these clips have no word times, and only transcribed English speech is aligned"
+
 
 def entries(
     samples: Samples, dataset: str, clips: pd.DataFrame, streaming: Sequence[StreamingRow]
@@ -90,9 +92,9 @@ def _delay(row: LiveChoice, evidence: Streamed, shared: np.ndarray) -> None:
     row.final_delay_ms = of("final")[0]
     references = evidence.samples.references
     if not any(references[key].words for key in evidence.clips.index[shared]):
-        reason = "these clips have no word times; `asrbench align` adds them"
-        row.reasons["word_delay_p95_ms"] = reason
+        row.reasons["word_delay_p95_ms"] = NO_WORD_TIMES
         return
+    row.machine_aligned = row.datasets[0] in evidence.samples.machine_aligned
     spread, values, clips, weights = of("word_lasting")
     row.timed_words, row.p95_rough = spread.n, not stats.bounds_p95(clips, weights)
     row.word_delay_median_ms, row.word_delay_p95_ms = spread.median, spread.p95

@@ -12,8 +12,15 @@ import numpy as np
 from pydantic import Field
 
 from asrbench.analysis import paired
-from asrbench.analysis.budgets import row_place
-from asrbench.analysis.comparability import AFFECTS, AUDIO, RunSystem, measured, name_of, value_of
+from asrbench.analysis.comparability import (
+    AFFECTS,
+    AUDIO,
+    RunSystem,
+    measured,
+    name_of,
+    value_of,
+    where_of,
+)
 from asrbench.analysis.steps import steps
 from asrbench.metrics import METRICS, ChangeUnit, Metric, Unit
 from asrbench.results.conditions import hardware
@@ -137,7 +144,9 @@ def of_run(folder: str, samples: Samples, report: Report) -> Entry:
                 value, at = value_of(metric, row), side.conditions(row)
                 if value is not None and (value > 0 or not in_logs(metric)):
                     frame = tuple(at[name] for name in _FRAME if metric.kind in AFFECTS[name])
-                    key = Key(system.name, metric, name_of(metric, row), row_place(row, table))
+                    key = Key(
+                        system.name, metric, name_of(metric, row), where_of(metric, row, table)
+                    )
                     level = math.log(value) if in_logs(metric) else value
                     entry.readings[key] = Reading(value, level, frame=(frame, row.failed > 0))
     for row in report.versus:

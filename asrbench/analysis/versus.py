@@ -7,7 +7,7 @@ import pandas as pd
 
 from asrbench.analysis import paired
 from asrbench.analysis.budgets import place, row_place
-from asrbench.analysis.evidence import Offline, Streamed, by_dataset
+from asrbench.analysis.evidence import Offline, Streamed, Turned, by_dataset
 from asrbench.analysis.judgement import Judgement, judge
 from asrbench.metrics import METRICS, SELECTORS, Metric
 from asrbench.results.headline import Versus
@@ -35,6 +35,8 @@ def rows(
             for metric in metrics:
                 if placed := _compare(metric, baseline, side):
                     title = metric.title_for(clips["leading_metric"].iloc[0])
+                    if metric.from_word_times and dataset in samples.machine_aligned:
+                        title = f"machine-aligned {title}"
                     yield _row(metric, title, baseline, side, *placed)
 
 
@@ -62,13 +64,15 @@ def _compare(metric: Metric, a: _Side, b: _Side) -> Placed | None:
     table = metric.tables[0]
     if table == "streaming":
         return _live(metric, a, b)
+    if table == "turns":
+        return _turns(metric, a, b)
     if table == "rtf" or metric.counts:
         found = judge(metric, a.offline, b.offline)
-        return found and (found, "")
+        return (found, "") if found else None
     placed = _by_rows(metric, *_chosen(metric, a.rows(table), b.rows(table)))
     if not placed and metric.name == "cost_per_audio_hour":
         found = judge(metric, a.offline, b.offline)
-        return found and (found, "one clip at a time")
+        return (found, "one clip at a time") if found else None
     return placed
 
 
@@ -83,7 +87,24 @@ def _live(metric: Metric, a: _Side, b: _Side) -> Placed | None:
         return _by_rows(metric, first, second)
     clock: Clock = "replay" if first.clock == second.clock == "replay" else "paced"
     found = judge(metric, a.streamed(first.chunk_ms, clock), b.streamed(second.chunk_ms, clock))
-    return found and (found, _against(*(place({"chunk_ms": r.chunk_ms}) for r in (first, second))))
+    return (
+        (found, _against(*(place({"chunk_ms": r.chunk_ms}) for r in (first, second))))
+        if found
+        else None
+    )
+
+
+def _turns(metric: Metric, a: _Side, b: _Side) -> Placed | None:
+    """At the shortest wait that both were measured at."""
+    ours, theirs = ([row for row in side.rows("turns") if row.clips] for side in (a, b))
+    alike = [(x, y) for x in ours for y in theirs if x.silence_ms == y.silence_ms]
+    if not alike:
+        return None
+    if metric.name.endswith(".p99"):  # resampling sees too little of so far a tail
+        return _by_rows(metric, *alike[0])
+    wait, sides = alike[0][0].silence_ms, (a.offline, b.offline)
+    found = judge(metric, *(Turned(s.samples, s.system, s.clips, s.beam_size, wait) for s in sides))
+    return (found, place({"silence_ms": wait})) if found else None
 
 
 def _keeping_up(rows: list[StreamingRow]) -> list[StreamingRow]:

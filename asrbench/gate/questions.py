@@ -11,12 +11,15 @@ from asrbench.data.clip import Clip
 from asrbench.gate.verdict import Check, Status
 from asrbench.measure.batch import batch_clips
 from asrbench.measure.load import levels, obstacle
+from asrbench.measure.turns import after_speech_s, clips_to_play, lack, waits
 from asrbench.metrics import METRICS, Metric
 from asrbench.results.records import Abilities, Clock
+from asrbench.results.turn_records import turn_measure
 from asrbench.runner.tasks import shuffle_key
 from asrbench.suite.capacity import LoadSpec, ThroughputSpec
 from asrbench.suite.measures import BatchSpec, BeamSpec, Measures, RtfSpec, StreamingSpec
 from asrbench.suite.model import Suite, System
+from asrbench.suite.turns import TurnsSpec
 
 #: The delays that need real waits. They get them at the smallest chunk size, on short clips.
 PACED = ("first_token_ms", "endpoint_delay_ms")
@@ -30,6 +33,7 @@ FLEET_BATCHES, FLEET_CLIPS = 8, 30
 _SPECS = {
     "batch": BatchSpec,
     "streaming": StreamingSpec,
+    "turns": TurnsSpec,
     "beam": BeamSpec,
     "load": LoadSpec,
     "throughput": ThroughputSpec,
@@ -133,8 +137,8 @@ def _tables(metric: Metric) -> list[str]:
         return [*metric.tables]
     if metric.gated and metric.tables == ("accuracy",):
         return ["accuracy", "streaming", "beam"]
-    has_own = metric.name == "wer"  # `streamed_wer`
-    return [t for t in metric.tables if t not in ("rtf", "slices", "streaming" * has_own)]
+    named_apart = ("streaming", "turns") if metric.name == "wer" else ()  # such as `streamed_wer`
+    return [t for t in metric.tables if t not in ("rtf", "slices", *named_apart)]
 
 
 class _Places:
@@ -209,6 +213,21 @@ class _Places:
                 for dataset, keys in self._datasets.items():
                     yield Place({"dataset": dataset, "chunk_ms": size}, setting, keys)
 
+    def _turns(self, metric: Metric) -> Iterator[Place]:
+        spec = self._measures.turns
+        assert spec
+        if any(lack(spec, side) for side in self._sides):
+            return
+        played = set(clips_to_play(self._suite, spec, self._clips))
+        for wait in max((waits(spec, side) for side in self._sides), key=len):
+            if wait == "own" and metric.counts:  # only a row tells whether it has endpointing
+                continue
+            silence_s = after_speech_s(spec, wait)
+            setting = Setting(turn_measure(wait), chunk_ms=spec.chunk_ms, silence_s=silence_s)
+            for dataset, keys in self._datasets.items():
+                own = [key for key in keys if key in played]
+                yield Place({"dataset": dataset, "silence_ms": wait}, setting, own)
+
     def _throughput(self, metric: Metric) -> Iterator[Place]:
         spec = self._measures.throughput
         assert spec
@@ -246,7 +265,7 @@ def _lack(question: Question, can: Abilities) -> str | None:
     setting = question.setting
     if setting.measure == "memory" and can.remote:
         return "runs in a server"
-    if setting == Setting("memory"):
+    if setting == Setting("memory") or question.table == "turns":
         return None
     if setting.measure == "streaming":
         return None if can.streams else "lacks `stream`"

@@ -17,6 +17,8 @@ from asrbench.measure import (
     streaming_rows,
     throughput,
     throughput_rows,
+    turns,
+    word_times,
 )
 from asrbench.results.records import Abilities
 from asrbench.results.samples import Samples
@@ -84,6 +86,7 @@ MEASUREMENTS = [
         batch.plan,
     ),
     Measurement({"streaming": streaming_rows.rows}, streaming.collect, streaming.plan),
+    Measurement({"turns": turns.rows}, turns.collect, turns.plan),
     Measurement(
         {"load": load_rows.rows, "load_limits": _summing_up(load_rows.rows, load_rows.limits)},
         _on_one_bench("load", "load", load.collect),
@@ -95,4 +98,5 @@ MEASUREMENTS = [
         audio_sent_s=throughput.audio_sent_s,
     ),
     Measurement({}, memory.collect_missing),
+    Measurement({}, word_times.collect),
 ]

@@ -9,6 +9,7 @@ import pandas as pd
 
 from asrbench.analysis import figures
 from asrbench.analysis.delays import Delays, delays
+from asrbench.analysis.live_headline import NO_WORD_TIMES
 from asrbench.measure.streaming import Pace
 from asrbench.results.conditions import conditions, durations, sampled
 from asrbench.results.records import Stream
@@ -76,7 +77,7 @@ def live(samples: Samples, streams: Sequence[Stream], reasons: figures.Reasons) 
     if transcripts.empty:
         reasons["wer"] = reasons["word_delay_ms"] = "no stream was finished"
     elif not timed_words:
-        reasons["word_delay_ms"] = "these clips have no word times; `asrbench align` adds them"
+        reasons["word_delay_ms"] = NO_WORD_TIMES
     elif not matched:
         reasons["word_delay_ms"] = "no word matches the reference"
     weights = _weights(samples, streams)

@@ -12,6 +12,7 @@ from asrbench.report.sections import (
     run,
     speed,
     streaming,
+    turns,
     versus,
 )
 from asrbench.report.sections.answer import Answer, answers
@@ -32,6 +33,7 @@ def details(report: Report, most_rows: int = MOST_ROWS) -> list[Section]:
         speed.rtf(report),
         speed.stages(report),
         batch.batch(report),
+        turns.turns(report),
         streaming.streaming(report),
         accuracy.beam(report),
         capacity.load(report),

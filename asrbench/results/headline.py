@@ -6,6 +6,8 @@ from pydantic import Field
 
 from asrbench.metrics import ChangeUnit
 from asrbench.results.rows import BandEdges, Interval, Model, Row, Spread
+from asrbench.results.turn_records import Wait
+from asrbench.results.turns import TurnDelay
 
 #: `best` beats every other configuration. The leader and those it may not beat are `undecided`.
 Standing = Literal["best", "undecided", "worse"]
@@ -50,7 +52,18 @@ class OfflineChoice(Choice):
 
 
 class LiveChoice(Choice):
-    chunk_ms: int
+    """Ranked by the median `final_ms` where `turns` is measured, and else by p95 word delay."""
+
+    chunk_ms: int | None
+    """Null for an engine that is given whole turns."""
+    silence_ms: Wait | None = None
+    final_ms: TurnDelay = TurnDelay()
+    """From the end of speech to the final text, with the wait."""
+    final_interval: Interval | None = None
+    """Of its median."""
+    after_wait_ms: TurnDelay = TurnDelay()
+    cut_off: float | None = None
+    endpoints_missed: int | None = None
     lookahead_ms: float | None = None
     clock: Literal["replay", "paced"] | None = None
     keeps_up: bool | None = True
@@ -61,6 +74,8 @@ class LiveChoice(Choice):
     word_delay_median_ms: float | None = None
     timed_words: int = 0
     """The recognised words that the delays cover."""
+    machine_aligned: bool = False
+    """A machine made some of the word times that its word delays count from."""
     p95_rough: bool = True
 
 
@@ -101,9 +116,10 @@ class Deployment(Model):
     configuration: str | None = None
     beam_size: int | None = None
     chunk_ms: int | None = None
+    silence_ms: Wait | None = None
     batch_size: int | None = None
     speed: float | None = None
-    """Offline, the total RTF over the batch curve's gain at that size. Live, the p95 word delay."""
+    """Offline, the total RTF over the batch curve's gain at that size. Live, the ranked delay."""
     error_rate: float | None = None
     peak_rss_bytes: int | None = None
     """At that batch size, given files at the system's own beam size. So is `peak_gpu_bytes`."""

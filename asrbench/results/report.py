@@ -19,6 +19,7 @@ from asrbench.results.rows import (
     SliceRow,
     StreamingRow,
 )
+from asrbench.results.turns import TurnRow
 
 SCHEMA_VERSION = 1
 
@@ -126,6 +127,7 @@ class Report(Model):
     baseline: str | None = None
     versus: list[Versus] = Field(default_factory=list)
     deploy: list[Deployment] = Field(default_factory=list)
+    turns: list[TurnRow] = Field(default_factory=list)
     load: list[LoadRow] = Field(default_factory=list)
     load_limits: list[LoadLimitRow] = Field(default_factory=list)
     throughput: list[ThroughputRow] = Field(default_factory=list)

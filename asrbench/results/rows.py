@@ -225,6 +225,8 @@ class StreamingRow(Row, Live):
     endpoints_missed: int | None = None
     alignment_delay_ms: float | None = None
     """mean(T_ref - T_model) over matched word ends: negative means that the model is later."""
+    machine_aligned: bool = False
+    """A machine made some of the word times that its delays count from."""
     paced: Live = Live()
     """The same figures from the really paced clips, which all systems share."""
 

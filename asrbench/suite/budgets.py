@@ -24,6 +24,8 @@ class Budget(Section):
     band_s: tuple[float, float | None] | None = None
     """One duration band, as [low, high]."""
     chunk_ms: Count | None = None
+    silence_ms: Count | Literal["own"] | None = None
+    """One wait of `turns`, or `own` for the engine's endpointing."""
     batch_size: Count | None = None
     beam_size: Count | None = None
     slice: Name | None = None

@@ -11,7 +11,7 @@ class TurnsSpec(Section):
     silence_ms: Sizes = [200, 500]
     """The waits: a turn ends after this much silence."""
     mode: Literal["auto", "stream", "file"] = "auto"
-    """How an engine gets a turn. `auto` streams it to a streaming model, and else gives it whole."""
+    """How an engine gets a turn. `auto` streams it only to a streaming model."""
     chunk_ms: Count = 100
     """The chunks that a streaming engine is fed."""
     paced_audio_s: Positive = 120

@@ -11,6 +11,7 @@ from asrbench.report.schemas import metrics_table
 from asrbench.results import records
 from asrbench.results.capacity_records import Fleet, Level, Visit
 from asrbench.results.samples import Samples
+from asrbench.results.turn_records import Utterance
 from asrbench.transcript import Word
 from tests.docs.pages import PAGES
 from tests.report.logs import EVERYTHING, WORDS, Made, make_log
@@ -28,7 +29,12 @@ def report():
     systems = [Made("a", gpu=True, suite=price), Made("b", 0.2, 2, 0.5, gpu=True, suite=price)]
     log = make_log(
         systems,
-        measure=EVERYTHING | {"throughput": {}, "load": {"requests_per_s": [1], "duration_s": 80}},
+        measure=EVERYTHING
+        | {
+            "turns": {"silence_ms": 200},
+            "throughput": {},
+            "load": {"requests_per_s": [1], "duration_s": 80},
+        },
         clip=clip,
         run={"keywords": {"calls": ["bravo"]}},
         budgets=[{"metric": name, "min": -1e9} for name in METRICS],
@@ -39,6 +45,10 @@ def report():
         ended = records.Emission(6, len(stream.texts[0]), "", None, True)
         emissions = [*stream.emissions, ended, replace(ended, at=7)]
         log.append(replace(stream, silence_s=2, emissions=emissions))
+        if stream.chunk_ms == 200:
+            utterance = Utterance(5, "word times", streamed=True)
+            turn = {"measure": "turns:200", "chunk_ms": 100, "utterance": utterance}
+            log.append(replace(stream, silence_s=0.2, emissions=stream.emissions[-1:], **turn))
     keys = [clip.key for clip in log.all(records.Reference)]
     visits = [Visit(final_s=0.1, late=[0], began_s=n, ended_s=n + 0.1) for n in range(80)]
     for system in systems:

@@ -211,6 +211,7 @@ def test_the_whole_catalogue_goes_through_compare_and_trend(tmp_path):
         "streaming": {"chunk_ms": [500], "trailing_silence_s": 1},
         "load": {"requests_per_s": 1, "duration_s": 3},
         "throughput": {},
+        "turns": {"silence_ms": 200},
     }
     datasets = [{"name": "d", "path": "data.jsonl", "keywords": ["alpha"]}]
     world.run([("Everything", {"price": {"per_machine_hour": 1}})], measure, datasets=datasets)

@@ -18,8 +18,10 @@ def write_suite(folder, systems, measure, texts=TEXTS, **fields):
             words = [
                 {"word": word, "start": WORD_S * place, "end": WORD_S * (place + 1)}
                 for place, word in enumerate(text.split())
+                if word != "_"
             ]
-            entry = {"audio_filepath": f"{number}.wav", "text": text, "words": words}
+            said = " ".join(word["word"] for word in words)
+            entry = {"audio_filepath": f"{number}.wav", "text": said, "words": words}
             print(json.dumps(entry), file=manifest)
     datasets = [{"name": "tones", "path": "tones.jsonl"}]
     suite = {"warmup": 0, "datasets": datasets, "systems": systems, "measure": measure, **fields}

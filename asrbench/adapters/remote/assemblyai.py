@@ -82,6 +82,8 @@ class AssemblyAI(Live):
 class _Session(Session):
     """The server takes frames of 50 to 1000 ms, no faster than real time."""
 
+    finalize = '{"type":"ForceEndpoint"}'
+
     def __init__(self, link: Link) -> None:
         super().__init__(link)
         self._held = b""
@@ -95,11 +97,18 @@ class _Session(Session):
             whole = len(self._held) <= _LONGEST_FRAME
             self._send(len(self._held) if whole else _LONGEST_FRAME // 2)
 
+    def send_finalize(self) -> None:
+        self._flush()
+        super().send_finalize()
+
     def send_end(self) -> None:
+        self._flush()
+        self.link.send('{"type":"Terminate"}')
+
+    def _flush(self) -> None:
         if self._held:
             self._held = self._held.ljust(_SHORTEST_FRAME, b"\0")
             self._send(_SHORTEST_FRAME)
-        self.link.send('{"type":"Terminate"}')
 
     def _send(self, size: int) -> None:
         # Paced chunks never wait here.

@@ -84,6 +84,8 @@ def _best(channel: dict[str, Any]) -> Transcript:
 
 
 class _Session(Session):
+    finalize = '{"type":"Finalize"}'
+
     def send_end(self) -> None:
         self.link.send('{"type":"CloseStream"}')
 
@@ -93,7 +95,9 @@ class _Session(Session):
             case "Results":
                 self.revise(_best(answer["channel"]), bool(answer.get("is_final")))
                 heard_s = float(answer["start"]) + float(answer["duration"])
-                return Update(heard_s, bool(answer.get("speech_final")))
+                return Update(
+                    heard_s, bool(answer.get("speech_final") or answer.get("from_finalize"))
+                )
             case "Metadata":
                 self.done = self.ending
             case "Error":

@@ -73,6 +73,7 @@ class _Session(Session):
 
     #: It updates about every 0.25 s of audio, and may leave less than that undecoded.
     _UNDECODED_S = 0.5
+    finalize = '{"type":"ForceEndTurn"}'
 
     def __init__(self, link: Link, rate: int) -> None:
         super().__init__(link)

@@ -130,7 +130,9 @@ class _Session(Session):
                 self.revise(part := _transcript(event), final=True)
                 self.done = self.ending and not part.text
                 self.quiet_s = _QUIET_S if self.ending else None
-                return Update(endpoint=bool(part.text) and self._pause_s < math.inf)
+                return Update(
+                    endpoint=self.ending or (bool(part.text) and self._pause_s < math.inf)
+                )
             case "committed_transcript_with_timestamps":
                 self.segments[self._finals - 1] = part = _transcript(event)
                 sent_s = self.samples / _RATE + self._padding_s

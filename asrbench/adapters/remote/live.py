@@ -38,10 +38,19 @@ class Live(Remote):
         self._session = self._open(decoding)
 
     def stream(self, chunks: Iterator[Audio], emit: Emit, decoding: Decoding) -> Transcript:
+        return self._exchange(chunks, emit, decoding, is_turn=False)
+
+    def stream_turn(self, chunks: Iterator[Audio], emit: Emit, decoding: Decoding) -> Transcript:
+        """Stream one turn, force its end, and emit the answer as final before hanging up."""
+        return self._exchange(chunks, emit, decoding, is_turn=True)
+
+    def _exchange(
+        self, chunks: Iterator[Audio], emit: Emit, decoding: Decoding, is_turn: bool
+    ) -> Transcript:
         session, self._session = self._session or self._open(decoding), None
         try:
             with self.network():
-                _Exchange(session, emit, self.settings.timeout_s).run(chunks)
+                _Exchange(session, emit, self.settings.timeout_s, is_turn).run(chunks)
         finally:
             session.link.close()
         return Transcript(session.text(), session.words() if self.word_times else None)
@@ -98,8 +107,9 @@ class LiveServer(Live):
 
 
 class _Exchange:
-    def __init__(self, session: Session, emit: Emit, timeout_s: float) -> None:
+    def __init__(self, session: Session, emit: Emit, timeout_s: float, is_turn: bool) -> None:
         self.session = session
+        self.is_turn = is_turn
         self.emit = emit
         self.timeout_s = timeout_s
         self.progress_at = time.monotonic()
@@ -133,12 +143,17 @@ class _Exchange:
         if not session.done:
             session.ending = True
             with suppress(Closed, Retry):
+                if self.is_turn and session.finalize:
+                    session.send_finalize()
+                # A server with nothing left to finalise may not answer, but it answers this.
                 session.send_end()
 
     def _receive(self) -> None:
         try:
             while not self.session.done:
                 self._take_one()
+            if self.is_turn:
+                self.emit(self.session.text(), final=True)
         except Exception as error:
             self.error = error
             self.session.link.abort()
@@ -161,7 +176,7 @@ class _Exchange:
         if update is not None:
             self.progress_at = time.monotonic()
             # A flush that closing the stream forced is not an endpoint: no live call gets one.
-            final = update.endpoint and not session.ending
+            final = update.endpoint and (self.is_turn or not session.ending)
             heard_s = update.heard_s
             if heard_s is not None:
                 # A final result often names older audio than the partial text that it revises.

@@ -51,6 +51,9 @@ class Update(NamedTuple):
 
 
 class Session:
+    #: The protocol's message that forces the end of a turn, if that is not the end of the stream.
+    finalize: str | None = None
+
     def __init__(self, link: Link) -> None:
         self.link = link
         #: The client has begun to end the stream, so what follows may be a forced flush.
@@ -76,6 +79,9 @@ class Session:
 
     def send_end(self) -> None:
         raise NotImplementedError
+
+    def send_finalize(self) -> None:
+        self.link.send(self.finalize)
 
     def read(self, message: Any) -> Update | None:
         """Take in one message from the server."""

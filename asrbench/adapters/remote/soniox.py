@@ -16,7 +16,8 @@ from asrbench.adapters.remote.websocket import WebSocket
 from asrbench.data.languages import primary_language
 from asrbench.transcript import Transcript, Word
 
-_ENDPOINT = "<end>"
+#: The tokens that end an utterance: at a pause, and on request.
+_ENDPOINTS = ("<end>", "<fin>")
 
 
 class Soniox(UploadAndLive):
@@ -83,7 +84,7 @@ def _finished(job: dict[str, Any]) -> Literal[True] | None:
 
 def _transcript(tokens: Iterable[dict[str, Any]]) -> Transcript:
     """Tokens are pieces of words, with their own spaces."""
-    spoken = [token for token in tokens if token["text"] not in (_ENDPOINT, "<fin>")]
+    spoken = [token for token in tokens if token["text"] not in _ENDPOINTS]
     timed = [token for token in spoken if token.get("end_ms") is not None]
     pieces = [Word(t["text"], t["start_ms"] / 1000, t["end_ms"] / 1000) for t in timed]
     return Transcript(text_of("".join(token["text"] for token in spoken)), whole_words(pieces))
@@ -91,6 +92,8 @@ def _transcript(tokens: Iterable[dict[str, Any]]) -> Transcript:
 
 class _Session(Session):
     """A final token is sent once. The others are replaced by each message."""
+
+    finalize = '{"type":"finalize"}'
 
     def __init__(self, link: Link) -> None:
         super().__init__(link)
@@ -103,7 +106,7 @@ class _Session(Session):
         answer = parse(message)
         endpoint = False
         for token in answer["tokens"]:
-            if token["text"] == _ENDPOINT:
+            if token["text"] in _ENDPOINTS:
                 self.revise(_transcript(self._settled), final=True)
                 self._settled, endpoint = [], True
             elif token.get("is_final"):

@@ -105,6 +105,7 @@ def _event(message: bytes) -> dict[str, Any]:
 
 
 class _Session(Session):
+    finalize = '{"message":"ForceEndOfUtterance"}'
     _frames = 0
 
     def send_audio(self, chunk: Audio) -> None:

@@ -1,4 +1,4 @@
-"""Speed against error rate, with intervals and the Pareto front."""
+"""Speed against error rate, with the Pareto front; and delay against cut-offs."""
 
 from typing import Any, NamedTuple
 
@@ -8,12 +8,16 @@ from matplotlib.transforms import Bbox
 from asrbench.report.charts import canvas
 from asrbench.report.charts.canvas import Chart, Looks
 from asrbench.report.sections.answer import Answer
+from asrbench.report.sections.build import grouped
+from asrbench.report.sections.turns import wait
 from asrbench.results.headline import Choice, OfflineChoice
+from asrbench.results.report import Report
 from asrbench.results.rows import Interval
 
 #: Among more points than this, only those on the front are named, and the rest recede.
 CROWD = 9
 _FONT = 8.5
+_FINAL = "Median speech end to final text, ms"
 #: Where a label may stand, as the side of its point that it is on.
 _SIDES = ((1, 1), (1, -1), (-1, 1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1))
 
@@ -33,10 +37,39 @@ def rankings(found: list[Answer], looks: Looks) -> dict[str, Chart]:
         if isinstance(rows[0], OfflineChoice):
             speeds = [(r, r.total_rtf, r.total_rtf_interval) for r in rows]
             charts[section.key] = _draw(speeds, "Total RTF", "", looks)
+        elif rows[0].silence_ms:
+            speeds = [(r, r.final_ms.median, r.final_interval) for r in rows]
+            charts[section.key] = _draw(speeds, _FINAL, "", looks)
         else:
             speeds = [(r, r.word_delay_p95_ms, r.word_delay_p95_interval) for r in rows]
             charts[section.key] = _draw(speeds, "p95 lasting word delay, ms", "Streamed ", looks)
     return charts
+
+
+def turns(report: Report, looks: Looks) -> Chart:
+    """A line for each system through its waits, and a hollow mark for its own endpointing."""
+    drawn: list[Any] = [row for row in report.turns if row.final_ms.n]
+    panels = []
+    for dataset, rows in list(grouped(drawn, lambda r: r.dataset).items())[: canvas.MOST_DATASETS]:
+        plot = canvas.axes(_FINAL, "Utterances cut off, %")
+        for system, own in grouped(rows, lambda row: row.system).items():
+            look, waits = looks[system], [row for row in own if row.silence_ms != "own"]
+            canvas.line(plot, look, [(row.final_ms.median, row.cut_off) for row in waits])
+            for row in (row for row in own if row not in waits):
+                plot.plot(row.final_ms.median, row.cut_off, look.marker, c=look.color, mfc="none")
+        canvas.fit(plot.xaxis, [row.final_ms.median for row in rows], room=0.25)
+        canvas.fit(plot.yaxis, [0, 10, *(row.cut_off for row in rows)], room=0.15)
+        # Systems share a wait's cut-offs, so one label serves them all.
+        alike = grouped(
+            rows, lambda r: (r.silence_ms, r.cut_off, r.silence_ms == "own" and r.system)
+        )
+        for (silence_ms, cut_off, _), own in alike.items():
+            spot = max(row.final_ms.median for row in own), cut_off
+            plot.annotate(
+                wait(silence_ms), spot, (6, 4), textcoords="offset points", fontsize=_FONT
+            )
+        panels.append(canvas.panel(plot, dataset))
+    return Chart(panels, canvas.only(looks, drawn))
 
 
 def _draw(speeds: list[tuple], x_label: str, kind: str, looks: Looks) -> Chart:

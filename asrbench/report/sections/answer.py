@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from asrbench.data.bands import band_label
 from asrbench.report import numbers
 from asrbench.report.blocks import Alert, Section
 from asrbench.report.numbers import counted, listed
-from asrbench.report.sections import versus
+from asrbench.report.sections import turns, versus
 from asrbench.report.sections.build import SYSTEM, Field, build, figure, grouped, why_empty
 from asrbench.report.sections.verdicts import left_out, to_deploy
 from asrbench.results.headline import Choice, LiveChoice, OfflineChoice
 from asrbench.results.report import Report
-from asrbench.results.rows import NOT_APPLICABLE, UNDISCLOSED, AccuracyRow, StreamingRow
+from asrbench.results.rows import NOT_APPLICABLE, UNDISCLOSED, AccuracyRow
 
 CANNOT_KEEP_UP = Alert("CANNOT KEEP UP with real time: its delay grows without limit")
 CLOCKS = {
@@ -47,9 +48,10 @@ def answers(report: Report) -> list[Answer]:
     ):
         offline = [row for row in report.headline if row.datasets == [dataset]]
         live = [row for row in report.live_headline if row.datasets == [dataset]]
+        ranked_live = _turns if live and live[0].silence_ms else _live
         rankings = [
             *([_offline(f"offline-{number}", report, offline)] if offline else []),
-            *([_live(f"live-{number}", report, live)] if live else []),
+            *([ranked_live(f"live-{number}", report, live)] if live else []),
         ]
         sentences = versus.sentences(report, report.versus, dataset, report.baseline or "")
         if rankings or sentences:
@@ -101,13 +103,31 @@ def _offline(key: str, report: Report, rows: list[OfflineChoice]) -> Section:
     )
 
 
+def _turns(key: str, report: Report, rows: list[LiveChoice]) -> Section:
+    table = build(
+        rows,
+        [SYSTEM, turns.WAIT],
+        [turns.FINAL, turns.CUT_OFF, _error_rate(rows, ""), turns.AFTER_WAIT, _PARETO],
+        instead=lambda r: CANNOT_KEEP_UP if r.keeps_up is False else why_empty(r),
+    )
+    return Section(
+        key,
+        f"Live, from the end of speech{_size(rows)}",
+        f"{turns.MEANING} {_FRONT}",
+        [table],
+        _to_deploy(report, rows, "live"),
+        [*left_out(rows), *turns.missed(rows), *_absent(report, rows, report.turns, "turns")],
+    )
+
+
 def _live(key: str, report: Report, rows: list[LiveChoice]) -> Section:
     def delay(row: LiveChoice) -> str:
         text = numbers.word_ms(row.word_delay_p95_ms, row.word_delay_p95_interval)
         return numbers.p95(text, row.p95_rough)
 
     bounded = " (95%)" if any(row.word_delay_p95_interval for row in rows) else ""
-    word = Field(f"p95 word delay, ms{bounded}", delay, optional=True)
+    aligned = " (machine-aligned)" * any(row.machine_aligned for row in rows)
+    word = Field(f"p95 word delay{aligned}, ms{bounded}", delay, optional=True)
     final = figure("Final text, ms median / p95", "final_delay_ms", numbers.spread)
     timed = any(row.word_delay_p95_ms is not None for row in rows)
     figures = [
@@ -154,9 +174,7 @@ def _to_deploy(report: Report, rows: Sequence[Choice], use: str) -> list[str]:
     return to_deploy(picks, rows)
 
 
-def _absent(
-    report: Report, rows: Sequence[Choice], table: Sequence[AccuracyRow | StreamingRow], key: str
-) -> list[str]:
+def _absent(report: Report, rows: Sequence[Choice], table: Sequence[Any], key: str) -> list[str]:
     """Why each system that a ranking lacks is not in it."""
     (dataset,), listed_here = rows[0].datasets, {row.system for row in rows}
     given = {row.system for row in report.accuracy if row.dataset == dataset}

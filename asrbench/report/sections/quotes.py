@@ -7,7 +7,7 @@ from asrbench.data.bands import band_label
 from asrbench.report import numbers
 from asrbench.report.portability import quotable
 from asrbench.report.sections.answer import CLOCKS
-from asrbench.report.sections.verdicts import error_rate
+from asrbench.report.sections.verdicts import error_rate, word_delay
 from asrbench.results.capacity import ThroughputRow
 from asrbench.results.headline import Choice, LiveChoice, OfflineChoice
 from asrbench.results.report import Report
@@ -75,12 +75,26 @@ def _offline(row: OfflineChoice) -> str:
     )
 
 
+def _turns(row: LiveChoice) -> str:
+    delay = row.final_ms
+    given = f"{row.chunk_ms} ms chunks" if row.chunk_ms else "whole turns"
+    median = numbers.with_interval(delay.median, row.final_interval, numbers.ms)
+    return (
+        f"{row.configuration}, given {given}, on {row.datasets[0]}, {CLOCKS['paced']}: speech end "
+        f"to final text median {median} ms, "
+        f"{'rough ' * delay.p95_rough}p95 {numbers.ms(delay.p95)} ms, "
+        f"{numbers.fixed(row.cut_off)}% of utterances cut off, {_accuracy(row)}"
+    )
+
+
 def _live(row: LiveChoice) -> str:
+    if row.silence_ms:
+        return _turns(row)
     ahead = "unstated" if row.lookahead_ms is None else f"{numbers.ms(row.lookahead_ms)} ms"
     delay = f"median final delay {numbers.ms(row.final_delay_ms.median)} ms"
     if row.word_delay_p95_ms is not None:
         delay = (
-            f"{'rough ' * row.p95_rough}p95 lasting word delay "
+            f"{'rough ' * row.p95_rough}p95 lasting {word_delay(row)} "
             f"{numbers.word_ms(row.word_delay_p95_ms, row.word_delay_p95_interval)} ms, "
             f"median {numbers.word_ms(row.word_delay_median_ms)} ms"
         )

@@ -7,7 +7,7 @@ from asrbench.report.blocks import Alert
 from asrbench.report.numbers import counted, listed
 from asrbench.report.sections.build import grouped, why_empty
 from asrbench.report.sections.versus import scope
-from asrbench.results.headline import Choice, Deployment
+from asrbench.results.headline import Choice, Deployment, LiveChoice
 
 
 def to_deploy(picks: Sequence[Deployment], rows: Sequence[Choice]) -> list[str]:
@@ -39,7 +39,7 @@ def _sentence(pick: Deployment, ranked: dict[str, Choice]) -> str:
         return " ".join([f"{claim}: {_described(pick, ranked)}.{level}", *scope(pick.speakers)])
     open_ = [ranked[name] for name in (pick.configuration, *pick.undecided_with) if name]
     systems = list(grouped(open_, lambda row: row.system))
-    setting = "chunk size" if pick.use == "live" else "beam size"
+    setting = "wait" if pick.silence_ms else "chunk size" if pick.use == "live" else "beam size"
     who = (
         f"undecided between {listed(systems)}"
         if systems[1:]
@@ -58,8 +58,11 @@ def _described(pick: Deployment, ranked: dict[str, Choice]) -> str:
         f"{pick.chunk_ms} ms chunks" if pick.chunk_ms else f"batch {pick.batch_size}",
     ]
     speed = f"RTF {numbers.timing(pick.speed)}"
-    if pick.use == "live":
-        speed = f"p95 word delay {numbers.word_ms(pick.speed)} ms"
+    if isinstance(row, LiveChoice):
+        speed = f"p95 {word_delay(row)} {numbers.word_ms(pick.speed)} ms"
+        if row.silence_ms:
+            settings[1] = row.configuration.removeprefix(f"{row.system}, ")
+            speed = f"median {numbers.ms(pick.speed)} ms, {numbers.fixed(row.cut_off)}% cut off"
     figures = [
         speed if pick.speed is not None else "",
         f"{row.metric.upper()} {error_rate(row, bare=True)}" if row.error_rate is not None else "",
@@ -69,6 +72,10 @@ def _described(pick: Deployment, ranked: dict[str, Choice]) -> str:
     ]
     name, said = (", ".join(filter(None, part)) for part in ([pick.system, *settings], figures))
     return f"{name} ({said})" if said else name
+
+
+def word_delay(row: LiveChoice) -> str:
+    return "machine-aligned " * row.machine_aligned + "word delay"
 
 
 def error_rate(row: Choice, bare: bool = False) -> str:

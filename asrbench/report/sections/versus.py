@@ -13,10 +13,10 @@ from asrbench.results.report import Report
 #: What a sentence tells of. From each group it takes the first metric that was measured.
 TOLD = (
     ("rtf", "audio_hours_per_compute_hour"),
-    ("wer", "streamed_wer"),
+    ("wer", "streamed_wer", "turn_wer"),
     ("entity_recall",),
     ("hallucination_rate",),
-    ("word_delay_ms", "final_delay_ms"),
+    ("final_ms.median", "word_delay_ms", "final_delay_ms"),
     ("peak_rss_bytes",),
     ("peak_nvml_bytes", "peak_cuda_bytes"),
     ("cost_per_audio_hour",),
@@ -38,7 +38,11 @@ def sentences(report: Report, rows: Sequence[Versus], dataset: str, baseline: st
 
 def _failures(report: Report, system: str, dataset: str) -> list[str]:
     files = [row for row in report.accuracy if (row.system, row.dataset) == (system, dataset)]
-    live = [row for row in report.streaming if (row.system, row.dataset) == (system, dataset)]
+    live = [
+        row
+        for row in (*report.streaming, *report.turns)
+        if (row.system, row.dataset) == (system, dataset)
+    ]
     failed = max(row.failed for row in (*files, *live))
     paces = [row.keeps_up for row in live if row.keeps_up is not None]
     return [

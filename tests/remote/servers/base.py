@@ -81,6 +81,8 @@ class Server(socketserver.ThreadingTCPServer):
     authorization = None
     #: It delays its HTTP answers. A server of jobs delays the jobs instead.
     holds_answers = True
+    #: The turns that a client has ended with the protocol's own message for that.
+    forced = 0
 
     def __init__(self, delay_s=0.0, faults=(), tls=None):
         super().__init__(("127.0.0.1", 0), None)

@@ -60,7 +60,7 @@ class DeepgramServer(Server):
         heard = Listener(int(request.param("sample_rate")), pause_s)
         start = 0
 
-        def result(is_final, speech_final=False):
+        def result(is_final, speech_final=False, **more):
             peer.answer(
                 {
                     "type": "Results",
@@ -70,6 +70,7 @@ class DeepgramServer(Server):
                     "is_final": is_final,
                     "speech_final": speech_final,
                     "channel": self._channel(heard),
+                    **more,
                 }
             )
 
@@ -77,6 +78,11 @@ class DeepgramServer(Server):
             if isinstance(message, str):
                 kind = json.loads(message)["type"]
                 rule(kind in ("CloseStream", "KeepAlive", "Finalize"), 1008, "DATA-0000")
+                if kind == "Finalize" and heard.words:
+                    self.forced += 1
+                    result(is_final=True, from_finalize=True)
+                    start = heard.heard_s
+                    heard.next_turn()
                 if kind == "CloseStream":
                     result(is_final=True, speech_final=True)
                     return peer.tell({"type": "Metadata", "duration": heard.heard_s})
@@ -147,9 +153,15 @@ class AssemblyAIServer(Server):
         peer.tell({"type": "Begin", "id": "s", "expires_at": 2_000_000_000})
         for message in peer:
             if isinstance(message, str):
-                rule(json.loads(message)["type"] == "Terminate", 3006, "bad message")
+                kind = json.loads(message)["type"]
+                rule(kind in ("Terminate", "ForceEndpoint"), 3006, "bad message")
                 if heard.words:
                     turn(ended=True)
+                if kind == "ForceEndpoint":
+                    self.forced += 1
+                    order += 1
+                    heard.next_turn()
+                    continue
                 return peer.tell({"type": "Termination", "audio_duration_seconds": 1})
             samples = from_pcm(message)
             rule(0.05 <= len(samples) / heard.rate <= 1, 3007, "frames are 50-1000 ms")

@@ -127,15 +127,24 @@ class SpeechmaticsServer(JobServer):
             peer.answer({"message": kind, "metadata": metadata, "results": self._results(words)})
 
         peer.tell({"message": "RecognitionStarted", "id": "s"})
-        for frames, message in enumerate(messages):
+        frames = 0
+        for message in messages:
             if isinstance(message, str):
                 end = json.loads(message)
+                if end["message"] == "ForceEndOfUtterance":
+                    self.forced += 1
+                    add("AddTranscript", heard.words[settled:], heard.heard_s)
+                    peer.answer({"message": "EndOfUtterance", "metadata": {}})
+                    heard.next_turn()
+                    settled = 0
+                    continue
                 # The SDK sends the number of the last frame that was acknowledged.
                 counted = end["last_seq_no"] == frames or request.param("sm-sdk")
                 rule(end["message"] == "EndOfStream" and counted, 1003, "bad end")
                 add("AddTranscript", heard.words[settled:], heard.heard_s)
                 return peer.tell({"message": "EndOfTranscript"})
-            peer.tell({"message": "AudioAdded", "seq_no": frames + 1})
+            frames += 1
+            peer.tell({"message": "AudioAdded", "seq_no": frames})
             heard.hear(from_pcm(message))
             if config.get("enable_partials"):
                 add("AddPartialTranscript", heard.words[settled:], heard.heard_s)
@@ -205,17 +214,20 @@ class SonioxServer(JobServer):
         pause_s = config.get("enable_endpoint_detection") and config["max_endpoint_delay_ms"] / 1000
         heard, settled = Listener(config["sample_rate"], pause_s or None), 0
         for message in messages:
+            forced = message == '{"type":"finalize"}'
+            self.forced += forced
+            message = "" if forced else message
             rule(message == "" or (isinstance(message, bytes) and message), 1008, "bad message")
             heard.hear(from_pcm(message or b""))
             words = heard.words[settled : None if heard.paused or not message else -1]
             settled += len(words)
             tokens = self._tokens(words, True) + self._tokens(heard.words[settled:], False)
-            if heard.paused:
-                tokens.append({"text": "<end>", "is_final": True})
+            if heard.paused or forced:
+                tokens.append({"text": "<fin>" if forced else "<end>", "is_final": True})
                 heard.next_turn()
                 settled = 0
             peer.answer({"tokens": tokens, "total_audio_proc_ms": round(1000 * heard.heard_s)})
-            if not message:
+            if not (message or forced):
                 return peer.tell({"tokens": [], "finished": True})
         return None
 

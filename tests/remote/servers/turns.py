@@ -25,16 +25,18 @@ class FluxServer(Server):
         heard, turn = Listener(int(request.param("sample_rate")), pause_s), 0
         peer.tell({"type": "Connected", "request_id": "r", "sequence_id": 0})
         for message in peer:
-            if isinstance(message, str):
+            forced = isinstance(message, str) and json.loads(message)["type"] == "ForceEndTurn"
+            if isinstance(message, str) and not forced:
                 rule(json.loads(message)["type"] == "CloseStream", 1008, "bad message")
                 raise Hangup  # It hangs up, with no last word and no close code.
-            heard.hear(from_pcm(message))
+            self.forced += forced
+            ended = forced or heard.hear(from_pcm(message)).paused
             peer.answer(
                 {
                     "type": "TurnInfo",
                     "request_id": "r",
                     "sequence_id": heard.samples,
-                    "event": "EndOfTurn" if heard.paused else "Update",
+                    "event": "EndOfTurn" if ended else "Update",
                     "turn_index": turn,
                     "audio_window_start": 0,
                     "audio_window_end": heard.heard_s,
@@ -43,7 +45,7 @@ class FluxServer(Server):
                     "end_of_turn_confidence": float(heard.paused),
                 }
             )
-            if heard.paused:
+            if ended:
                 turn += 1
                 heard.next_turn()
 
