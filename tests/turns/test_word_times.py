@@ -4,7 +4,6 @@ import json
 import shutil
 from statistics import median
 
-import pytest
 from typer.testing import CliRunner
 
 import asrbench
