@@ -51,7 +51,7 @@ def measure(label: str, timed: list[Timed], scratch: Path) -> None:
         low, median, high = np.percentile(late_ms, [5, 50, 95])
         print(
             f"{label}, {line}: speech found in {len(late_ms)} of {len(timed)}; the detector is "
-            f"later by a median of {median:+.0f} ms, 5th to 95th percentile {low:+.0f} to {high:+.0f}"
+            f"later by a median of {median:+.0f} ms, p5 to p95 {low:+.0f} to {high:+.0f}"
         )
 
 
