@@ -77,7 +77,7 @@ def summary(samples: Samples, streams: Sequence[Stream], wait: Wait) -> dict[str
     if not found:
         return {}
     weights = np.array([samples.references[key].weight for _, key in found])
-    final_ms = np.array([1000 * own.final_s for own, _ in found])
+    final_ms = np.array([1000 * own.final_s for own, _ in found]).round(3)
     share = float(np.average([own.cut_off for own, _ in found], weights=weights))
     # Unequal weights make fewer utterances, in effect.
     count = weights.sum() ** 2 / (weights @ weights)

@@ -101,7 +101,8 @@ def rows(samples: Samples, system: System) -> Iterator[TurnRow]:
     spec, engine = samples.suite.measures(system).turns, samples.engines.get(system.name)
     if not spec:
         return
-    by_wait = {w: played(samples, system.name, w) for w in waits(spec, engine and engine.abilities)}
+    can = engine.abilities if engine else None
+    by_wait = {wait: played(samples, system.name, wait) for wait in waits(spec, can)}
     every = [stream for streams in by_wait.values() for stream in streams]
     stopped = any(stream.stopped for stream in every)
     whole = spec.mode == "file" or any(s.utterance and not s.utterance.streamed for s in every)
@@ -112,7 +113,7 @@ def rows(samples: Samples, system: System) -> Iterator[TurnRow]:
             failed = figures.failed_clips(samples, system, measure, spec.chunk_ms)
             reasons: figures.Reasons = {}
             fields: dict[str, Any] = {}
-            if engine and (why := lack(spec, engine.abilities)):
+            if can and (why := lack(spec, can)):
                 reasons["row"] = f"{NOT_APPLICABLE}: the adapter {why}"
             elif wait == "own" and (whole or (streams and not any(map(marks_endpoint, streams)))):
                 why = f"it marked no endpoint within {spec.max_wait_s:g} s of speech"

@@ -21,5 +21,6 @@ def collect(site: Site) -> None:
     site.progress.phase("aligning words", len(keys))
     with TemporaryDirectory(prefix="asrbench-") as scratch:
         for key in keys:
-            log.append(Aligned(key=key, words=word_times(clips[key], Path(scratch))))
+            if words := word_times(clips[key], Path(scratch)):
+                log.append(Aligned(key=key, words=words))
             site.progress.advance()

@@ -41,7 +41,7 @@ class Utterance(Struct):
 
 
 class Aligned(Record, kw_only=True):
-    """A machine alignment of a clip whose dataset gave no word times. None if it failed."""
+    """A machine alignment of a clip whose dataset gave no word times."""
 
     key: str
-    words: list[Word] | None
+    words: list[Word]

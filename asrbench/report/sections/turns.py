@@ -69,7 +69,7 @@ def turns(report: Report) -> Section:
     return Section(
         "turns",
         "Turns: delay against cut-offs",
-        f"{MEANING} Lower left is better, and each point is a wait: `own` is the engine's own "
+        f"{MEANING} Lower left is better, and each point is a wait, or the engine's own "
         "endpointing. Error rates are of the turns as they were cut.",
         [table],
     )
