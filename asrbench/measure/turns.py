@@ -151,6 +151,5 @@ def _measured(
         **figures.scored(transcripts, reasons),
         "no_speech": sum(utterance.end_s is None for utterance in heard),
         "speech_end": " and ".join(sorted({utterance.found_by for utterance in heard})),
-        "keeps_up": True,
         "retries": sum(stream.retries for stream in streams),
     }

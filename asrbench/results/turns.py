@@ -36,6 +36,6 @@ class TurnRow(Row, Scored):
     """Clips in which no speech was found. They count in the error rates only."""
     speech_end: str | None = None
     """What found the end of speech."""
-    keeps_up: bool | None = None
-    """False if it fell so far behind the audio that it was stopped."""
+    keeps_up: Literal[False] | None = None
+    """False if it fell so far behind that it was stopped. Short turns cannot show that it does."""
     retries: int = 0

@@ -9,6 +9,8 @@ from asrbench.report.numbers import counted
 from asrbench.report.sections.build import Field, build, grouped, label, whose
 from asrbench.results.headline import Versus
 from asrbench.results.report import Report
+from asrbench.results.rows import StreamingRow
+from asrbench.results.turns import TurnRow
 
 #: What a sentence tells of. From each group it takes the first metric that was measured.
 TOLD = (
@@ -38,11 +40,8 @@ def sentences(report: Report, rows: Sequence[Versus], dataset: str, baseline: st
 
 def _failures(report: Report, system: str, dataset: str) -> list[str]:
     files = [row for row in report.accuracy if (row.system, row.dataset) == (system, dataset)]
-    live = [
-        row
-        for row in (*report.streaming, *report.turns)
-        if (row.system, row.dataset) == (system, dataset)
-    ]
+    played: list[StreamingRow | TurnRow] = [*report.streaming, *report.turns]
+    live = [row for row in played if (row.system, row.dataset) == (system, dataset)]
     failed = max(row.failed for row in (*files, *live))
     paces = [row.keeps_up for row in live if row.keeps_up is not None]
     return [
