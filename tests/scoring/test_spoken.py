@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 from num2words import num2words
 
+from asrbench.scoring.errors import count_errors
 from asrbench.scoring.spoken.numerals import numerals
+from asrbench.scoring.spoken.written import reader
 from tests.scoring.pairs import count, counts
 
 #: Model-written rows of language, reference, hypothesis, errors and, if it is fixed, units.
@@ -112,3 +114,25 @@ def test_a_long_text_is_scored_as_its_sentences_are():
 )
 def test_words_that_hold_a_number_are_not_numbers(language, word):
     assert not numerals(language)[word]
+
+
+@pytest.mark.parametrize("language", ["en", "de", "fr", "zh", "ko", "xx"])
+def test_any_text_keeps_its_words_and_is_never_scored_worse_than_plainly(language):
+    pieces = """0 1 5 00 05 12 999 2024 . , : - / % $ € ¢ ° ' ( ) [ ] + & # @ m k h s th e pm mm oh
+    one a half point million uhr vingt 十 万 点 分 삼 십 명 ² ½ ٣ ፫ \u0301""".split()  # noqa: SIM905
+    if language == "en":  # or the references would be taken for another language
+        pieces = [piece for piece in pieces if piece.isascii() or not piece.isalnum()]
+    rng = random.Random(language)
+    refs, hyps = (
+        ["".join(rng.choices([*pieces, *" " * 25], k=rng.randint(0, 9))) for _ in range(300)]
+        for _ in range(2)
+    )
+    normal = reader(language).normalize
+    for text in refs:
+        assert (
+            reader(language).read(text, normal(text).split(), False).words == normal(text).split()
+        )
+    plain = count_errors([*map(normal, refs)], [*map(normal, hyps)])
+    found = counts(refs, hyps, language)
+    worse = found.loc[found["errors"] > plain["errors"], ["ref", "hyp", "edits"]]
+    assert worse.to_numpy().tolist() == [] and found["words"].equals(plain["words"])

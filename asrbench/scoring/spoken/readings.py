@@ -37,6 +37,7 @@ class Abbreviations(dict[str, list[Words]]):
         #: The words that have a meaning of their own only beside certain others.
         self.in_context = {word for key in (*self._short, *words.units) for word in key}
         self.in_context |= {*words.zeros, *words.repeats, *words.articles, *words.links, *_ROMAN}
+        self.in_context |= words.before_number.keys()
         #: The words that may stand for a digit.
         self.for_digits = {*words.zeros, "i", "v", "x"}
 
@@ -79,6 +80,8 @@ class Abbreviations(dict[str, list[Words]]):
             key = tuple(words[at:end])
             found = self._short.get(key, []) if end > at + 1 else []
             yield from ((end, said) for said in found + known.units.get(key, []) * counted)
+        if word in known.before_number and after.isdecimal():
+            yield at + 1, (known.before_number[word],)
         if word in known.zeros:
             spelling = len(word) == 1 and len(before) == 1 and before.isalpha() and before != word
             beside = [w for w in (before, after) if w and (is_number[w] or w in known.zeros)]

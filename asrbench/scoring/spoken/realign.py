@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
-from asrbench.scoring.errors import Alignment, align
+from asrbench.scoring.errors import Alignment, Error, align
 from asrbench.scoring.spoken.numerals import numerals
 from asrbench.scoring.spoken.readings import abbreviations
 from asrbench.scoring.spoken.search import Search, is_letter
@@ -18,9 +18,8 @@ from asrbench.scoring.spoken.written import Text
 _MARGIN, _APART = 1, 4
 #: How far a plain alignment may put a word from its other spelling.
 _REACH = 4
-#: A search takes the square of its length. So a long region is cut where it parts no number, and
-#: past the second length, anywhere.
-_LONG, _LONGEST = 30, 300
+#: A search takes the square of its length, so a region is cut into pieces of about this many words.
+_LONG = 30
 
 
 class _Region(NamedTuple):
@@ -74,8 +73,7 @@ def realign(said: Text, heard: Text, language: str | None) -> Alignment:
     for region in _regions(said, heard, language):
         first = bisect_left(suspects, region.said.start)
         if first < len(suspects) and suspects[first] <= region.said.stop:
-            parts = _part(said, region.said, language), _part(heard, region.heard, language)
-            found = Search(*parts, numerals(language) if language else None).best()
+            found = _searched(said, heard, region, language)
         else:
             found = align(said.words[region.said], heard.words[region.heard])
         words += heard.words[done : region.heard.start] + found.heard
@@ -119,31 +117,70 @@ def _regions(said: Text, heard: Text, language: str | None) -> Iterator[_Region]
 
     start: tuple[int, int] | None = None
     blocks = Levenshtein.opcodes(said.words, heard.words).as_list()
-    for number, (kind, i, i_end, j, j_end) in enumerate(blocks, 1):
-        size = max(i_end - i, j_end - j)
-        if kind == "equal":
-            first = 0 if start is None else _MARGIN
-            last = size if number == len(blocks) else size - _MARGIN
-            while start and first < size and not free(i + first, j + first):
-                first += 1
-            while 0 < last < size and not free(i + last, j + last):
-                last -= 1
-            if start and first <= last and (size >= _APART or number == len(blocks)):
-                yield _Region(slice(start[0], i + first), slice(start[1], j + first))
-                start = None
-            if start is None:
-                start = (i + max(last, 0), j + max(last, 0)) if last < size else None
-                continue
-        start = start or (i, j)
-        for n in range(size) if max(i_end - start[0], j_end - start[1]) > _LONG else ():
-            here = min(i + n, i_end), min(j + n, j_end)
-            length = max(here[0] - start[0], here[1] - start[1])
-            sure = kind == "equal" or length > 2 * _LONG
-            if length > _LONGEST or (length > _LONG and sure and free(*here)):
-                yield _Region(slice(start[0], here[0]), slice(start[1], here[1]))
-                start = here
+    for number, (kind, i, i_end, j, _) in enumerate(blocks, 1):
+        if kind != "equal":
+            start = start or (i, j)
+            continue
+        size, is_last = i_end - i, number == len(blocks)
+        first, last = _MARGIN if start else 0, size if is_last else size - _MARGIN
+        while start and first < size and not free(i + first, j + first):
+            first += 1
+        while 0 < last < size and not free(i + last, j + last):
+            last -= 1
+        if start and first <= last and (size >= _APART or is_last):
+            yield _Region(slice(start[0], i + first), slice(start[1], j + first))
+            start = None
+        if start is None and last < size:
+            start = i + last, j + last
     if start:
         yield _Region(slice(start[0], len(said.words)), slice(start[1], len(heard.words)))
+
+
+def _searched(said: Text, heard: Text, region: _Region, language: str | None) -> Alignment:
+    words: list[str] = []
+    errors: list[Error] = []
+    for piece in _pieces(said, heard, region, language):
+        parts = _part(said, piece.said, language), _part(heard, piece.heard, language)
+        found = Search(*parts, numerals(language) if language else None).best()
+        found = found or align(parts[0].words, parts[1].words)
+        words += found.heard
+        errors += [(piece.said.start - region.said.start + at, a, b) for at, a, b in found.errors]
+    plain = align(said.words[region.said], heard.words[region.heard])
+    return plain if len(plain.errors) < len(errors) else Alignment(words, errors)
+
+
+def _pieces(said: Text, heard: Text, region: _Region, language: str | None) -> Iterator[_Region]:
+    """A region, cut where the texts agree once their numbers are digits."""
+    i, j = region.said.start, region.heard.start
+    if max(region.said.stop - i, region.heard.stop - j) > 2 * _LONG:
+        ours, our_cuts = _as_digits(said, region.said, language)
+        theirs, their_cuts = _as_digits(heard, region.heard, language)
+        for a, b, size in Levenshtein.opcodes(ours, theirs).as_matching_blocks():
+            # Amid errors, and amid digits, a short agreement may be chance.
+            for n in range(size):
+                cut = our_cuts.get(a + n), their_cuts.get(b + n)
+                if cut[0] is not None and cut[1] is not None:
+                    sure = _APART <= n <= size - _APART
+                    if min(cut[0] - i, cut[1] - j) >= (_LONG // 3 if sure else _LONG):
+                        yield _Region(slice(i, cut[0]), slice(j, cut[1]))
+                        i, j = cut[0], cut[1]
+    yield _Region(slice(i, region.said.stop), slice(j, region.heard.stop))
+
+
+def _as_digits(text: Text, within: slice, language: str | None) -> tuple[list[str], dict[int, int]]:
+    """Words, with each number as its digits; and for each place there that parts no number or
+    reading, its place in the text.
+    """
+    inside = {n for start, end, _ in text.readings for n in range(start + 1, end)}
+    found: list[str] = []
+    cuts, at = {}, within.start
+    while at < within.stop:
+        if at not in inside:
+            cuts[len(found)] = at
+        numbers = numerals(language).read(text.words, at) if language else []
+        at, word = numbers[-1] if numbers else (at + 1, text.words[at])
+        found += word if word.isdecimal() else [word]
+    return found, cuts
 
 
 def _part(text: Text, within: slice, language: str | None) -> Text:

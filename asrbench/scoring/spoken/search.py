@@ -19,6 +19,7 @@ from asrbench.scoring.spoken.written import PAUSE, Text
 Place = tuple[int, Words, bool]
 #: Where a move ends on each side, its errors, and the words that it puts in the hypothesis.
 Move = tuple[int, Place, tuple[Edit, ...], Words]
+_MOST_STATES = 10_000
 
 
 def is_digits(word: str) -> bool:
@@ -52,9 +53,12 @@ class _Side:
             yield start
         elif start < len(self.words):
             word = self.words[start]
-            for part in {word, "".join(self.spelt(word))}:
+            parts = [(start + 1, word), (start + 1, "".join(self.spelt(word)))]
+            for end, said in self.readings[start] if word.isdecimal() else ():
+                parts.append((end, "".join("".join(self.spelt(w)) or w for w in said)))
+            for end, part in parts:
                 if part and compound.startswith(part):
-                    yield from self.joins(start + 1, compound[len(part) :])
+                    yield from self.joins(end, compound[len(part) :])
 
 
 class Search:
@@ -71,11 +75,14 @@ class Search:
             for near in [said.words[max(n - 1, 0) : n + 2]]
         ]
 
-    def best(self) -> Alignment:
+    def best(self) -> Alignment | None:
+        """None where the two sides are long, and too unlike for formatting to matter."""
         goal, order = (len(self.said.words), (len(self.heard.words), (), False)), count()
         queue: list = [(0, 0, 0, 0, (0, (0, (), False)), None)]
         came: dict = {}
         while goal not in came:
+            if len(came) > _MOST_STATES:
+                return None
             errors, rewritten, _, _, state, how = heappop(queue)
             if state not in came:
                 came[state] = how

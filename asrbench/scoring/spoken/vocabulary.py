@@ -35,6 +35,7 @@ class Vocabulary:
     forms: dict[str, str] = field(default_factory=dict)
     short: dict[str, str] = field(default_factory=dict)
     after_number: dict[str, str] = field(default_factory=dict)
+    before_number: dict[str, str] = field(default_factory=dict)
 
     def words(self, text: str) -> Words:
         return tuple(split(fold(text, self.language), self.language))

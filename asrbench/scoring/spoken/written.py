@@ -21,6 +21,7 @@ _CLITIC = re.compile(r" (?=(?:'(?:s|t|re|ve|ll|d|m)|n't)\b(?!'))")
 _SIGN = r"(?:\b(?:us|r))?\$|[€£¥₹₽₩]|\b(?:usd|eur|gbp)\b"
 _NEXT_WORD = re.compile(r" ?([^\W\d]+)")
 _IN_RANGE = re.compile(rf"(?: ?[^\W\d]* | ?- ?)(?:{_SIGN})")
+_EUROS_AND_CENTS = re.compile(r"(?<![\d.,€])(\d+)€(\d\d)(?![\d.,€])")
 _CODES = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£"}
 _ENDS = rf"(?![^\W\d{UNSPACED}{HANGUL}])"
 _PLAIN_FORMS = {"money": "{a} {unit} {b}", "time": "{h} {m}", "time 0": "{h}"}
@@ -81,7 +82,7 @@ class Reader(dict[str, str | None]):
             rf"(?: ?(?P<unit>%|°(?: ?[cf]{_ENDS})?|¢)|(?(before)(?!)| ?(?P<after>{_SIGN})(?!\d))"
             rf"|(?<=[.,]\d\d) (?P<named>{named})\b)?"
             rf"|(?P<symbol>{_SIGN}|[%&+×§]|(?<!=)=(?!=)|@(?= ?\w)|#(?=\d))"
-            rf"|(?P<joint>(?<=\w)[./](?=\w)|(?<=[\d%])-(?=\d|{_SIGN}))"
+            rf"|(?P<joint>(?<=\w)[./](?=\w)|(?<=\d)'(?=\d)|(?<=[\d%])-(?=\d|{_SIGN}))"
         )
 
     def __missing__(self, token: str) -> str | None:
@@ -117,7 +118,7 @@ class Reader(dict[str, str | None]):
         return self._spellings.get(stem, stem) + apostrophe + ending
 
     def _scan(self, folded: str, by_unit: bool) -> Text:
-        text, at = Text([]), 0
+        text, at, folded = Text([]), 0, _EUROS_AND_CENTS.sub(r"\1,\2€", folded)
         words = text.words
 
         def cut(said: Words) -> Words:
@@ -134,9 +135,9 @@ class Reader(dict[str, str | None]):
             add_plain(folded[at : match.start()])
             at, start = match.end(), len(words)
             if joint := match["joint"]:
-                for said in self._said(joint) if joint != "-" else self._form("range"):
-                    if words:
-                        text.readings.append((start - 1, start, (words[-1], *cut(said))))
+                meanings = self._form("range") if joint == "-" else self._said(joint)
+                text.readings += [(start, start, cut(said)) for said in meanings]
+                text.ambiguous.add(start)
                 continue
             scale, at = self._after_money(folded, at) if match["before"] else ((), at)
             first, *others = map(cut, self._readings(match, scale))
@@ -193,7 +194,10 @@ class Reader(dict[str, str | None]):
             # The currency of "$5 to $10" may be said once.
             return money + said if _IN_RANGE.match(match.string, match.end()) else money
         if unit := match["unit"]:
-            return self._measure(unit.replace(" ", ""), said)
+            said = self._measure(unit.replace(" ", ""), said)
+            # The degree sign is often typed for the º of an ordinal.
+            typed = unit == "°" and re.fullmatch(self.vocabulary.ordinal_suffix, "o")
+            return [*said, (whole + ORDINAL,)] if typed and whole else said
         if len(decimals) == 2 and len(whole) in (1, 2, 3):  # a price or a time, as in "nine thirty"
             said.append((whole, PAUSE, *_digits(decimals)))
             said += [(whole,), (whole, "o'clock")] if decimals == "00" else []
