@@ -94,6 +94,12 @@ def stem(metric: Metric) -> str:
     return metric.name.partition(".")[0]
 
 
+def percentile(metric: Metric) -> float | None:
+    """The point of a distribution that a metric is, if it is no mean or total."""
+    point = metric.name.partition(".")[2].replace("median", "p50")
+    return float(point.removeprefix("p")) if point else None
+
+
 def gate_measures(suite: Suite, system: System) -> Measures:
     """What the gate measures: the suite's choice, a pass over the clips, and any metric named."""
     gate, specs = suite.gate, dict(suite.measures(system))
@@ -245,10 +251,11 @@ class _Places:
 
 def unanswerable(question: Question, baseline: Abilities, candidate: Abilities) -> Check | None:
     """The result of a question that needs no measuring, because a side cannot answer it."""
-    if not question.clips:
+    lacks = _lack(question, baseline), _lack(question, candidate)
+    if not question.clips and not all(lacks):
         reason = "no clips in the band" if question.table == "rtf" else "too few clips"
         return question.check("skipped", reason=reason)
-    return one_sided(question, _lack(question, baseline), _lack(question, candidate))
+    return one_sided(question, *lacks)
 
 
 def one_sided(question: Question, baseline: str | None, candidate: str | None) -> Check | None:

@@ -138,6 +138,14 @@ def test_a_later_or_missed_endpoint_fails(gate, candidate):
     assert ran.having("regression") == {"endpoint_delay_ms (100 ms)"}
 
 
+def test_a_later_end_of_turn_fails(gate):
+    measure = {"turns": {"silence_ms": 200, "mode": "file"}}
+    only = {"defaults": False, "metrics": ["final_ms"]}
+    ran = gate({"search_s": 0.1}, measure=measure, gate=only)
+    assert ran.having("regression") == {"final_ms (200 ms wait)"}
+    assert ran["final_ms (200 ms wait)"].change == pytest.approx(100, abs=1)
+
+
 def test_a_slower_fleet_fails(gate):
     only = {"defaults": False, "metrics": ["audio_hours_per_compute_hour", "wer"]}
     ran = gate({"slow": 1.5}, measure={"throughput": {"workers": 1}}, gate=only)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from asrbench.gate.block import Block
 from asrbench.gate.order import Order
 from asrbench.gate.probes.base import ROUND_CLIPS, Context, Probe, hold
-from asrbench.gate.questions import Question, Setting
+from asrbench.gate.questions import Question, Setting, percentile
 from asrbench.gate.sequential import MIN_BLOCKS, MIN_CALLS, Estimate, ratio_bounds
 from asrbench.gate.stalls import Clips, Stalls, Timing
 from asrbench.gate.verdict import Check
@@ -18,7 +18,6 @@ from asrbench.results.records import Call, StageTimes, Stream
 from asrbench.stages import UNMARKED
 
 TIMES = ("rtf", "audio_s_per_s", "compute_rtf")
-POINTS = {"median": 50, "p95": 95}
 #: A median or a p95 needs this many calls in each block.
 POINT_CALLS = 20
 
@@ -30,7 +29,7 @@ class PairedProbe(Probe):
 
     def __init__(self, question: Question, context: Context) -> None:
         super().__init__(question, context)
-        self.point = POINTS.get(question.metric.name.partition(".")[2])
+        self.point = percentile(question.metric)
         self.timings: list[Timing] = []
         self._stalls: tuple[int, Stalls] | None = None
 
