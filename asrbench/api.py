@@ -23,11 +23,11 @@ from asrbench.results.normalized import keep_normalized
 from asrbench.results.records import Host
 from asrbench.results.samples import Samples
 from asrbench.runner.bench import Bench
+from asrbench.runner.executor import Executor
 from asrbench.runner.hardware import this_host
 from asrbench.runner.job import Job
 from asrbench.runner.progress import Progress
 from asrbench.runner.provenance import new_log, refuse_other_job
-from asrbench.runner.site import Site
 
 
 class Results:
@@ -108,12 +108,12 @@ def run(
     systems = [systems] if isinstance(systems, str) else systems
     job = Job.read(Path(suite), systems, verify=verify)
     with output_folder(out, job.suite.name or "run") as folder:
-        earlier, site = earlier_log(folder, resume), None
+        earlier, executor = earlier_log(folder, resume), None
         try:
-            with _site(job, Path(suite), earlier, ray, progress) as site:
-                sweep(site, folder)
+            with _executor(job, Path(suite), earlier, ray, progress) as executor:
+                sweep(executor, folder)
         except BaseException as stop:
-            if site and site.log.saving:
+            if executor and executor.log.saving:
                 words = ["asrbench", "run", suite, "--out", folder, "--resume"]
                 words += [word for name in systems for word in ("--system", name)]
                 words += ["--ray", ray] if ray else []
@@ -121,13 +121,13 @@ def run(
                 with suppress(Exception):  # the disk may be full
                     _publish(load(folder), progress)
             raise
-        return _publish(Results(folder, Samples(site.log)), progress)
+        return _publish(Results(folder, Samples(executor.log)), progress)
 
 
 @contextmanager
-def _site(
+def _executor(
     job: Job, suite: Path, earlier: SampleLog | None, ray: str | None, progress: Progress
-) -> Iterator[Site]:
+) -> Iterator[Executor]:
     def log_on(host: Host) -> SampleLog:
         if earlier:
             refuse_other_job(earlier, job, host)
@@ -140,8 +140,8 @@ def _site(
         return
     if find_spec("ray") is None:
         raise MissingExtra("ray", "ray")
+    from asrbench.cluster.executor import Cluster
     from asrbench.cluster.nodes import reserve
-    from asrbench.cluster.site import Cluster
 
     progress.phase("reserving nodes", 0)
     with reserve(ray, job.suite, earlier.run.host if earlier else None) as reserved:

@@ -33,6 +33,7 @@ def made_up(samples: int, repeats: int) -> Iterator[r.Record]:
     names = [f"system-{n}" for n in range(SYSTEMS)]
     yield r.Run(
         format_version=r.FORMAT_VERSION,
+        auto_version=2,
         asrbench_version="0",
         started="2026-01-01T00:00:00+00:00",
         name="made up",

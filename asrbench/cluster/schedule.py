@@ -11,8 +11,8 @@ import ray
 from asrbench.cluster.agent import Outcome
 from asrbench.cluster.nodes import Node
 from asrbench.errors import AsrbenchError
+from asrbench.runner.executor import Tasks
 from asrbench.runner.job import Job
-from asrbench.runner.site import Tasks
 from asrbench.runner.tasks import Task, shuffle_key
 
 #: A block's clips hold about this much at most, which bounds the work that a lost node costs.

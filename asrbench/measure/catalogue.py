@@ -23,8 +23,8 @@ from asrbench.measure import (
 from asrbench.results.records import Abilities
 from asrbench.results.samples import Samples
 from asrbench.runner.bench import Bench
+from asrbench.runner.executor import Executor, Plan
 from asrbench.runner.job import Job
-from asrbench.runner.site import Plan, Site
 from asrbench.suite.model import System
 
 Rows = Callable[[Samples, System], Iterable[Any]]
@@ -36,8 +36,8 @@ class Measurement:
 
     #: Its tables in a report, each with the function that gives a system's rows from samples.
     tables: dict[str, Rows]
-    #: Adds to the site's log whatever the suite asks for and the log lacks. It blocks until done.
-    collect: Callable[[Site], None]
+    #: Adds to the log whatever the suite asks for and it lacks. It blocks until done.
+    collect: Callable[[Executor], None]
     #: The calls that it would make one at a time, for the estimates of time and uploads.
     calls: Plan = lambda *_: []
     #: The seconds of audio that it would send besides those calls.
@@ -47,13 +47,15 @@ class Measurement:
         return {table: list(make(samples, system)) for table, make in self.tables.items()}
 
 
-def _on_one_bench(key: str, label: str, *steps: Callable[[Bench], None]) -> Callable[[Site], None]:
+def _on_one_bench(
+    key: str, label: str, *steps: Callable[[Bench], None]
+) -> Callable[[Executor], None]:
     """Collecting that cannot be divided among machines, if any system's `measure` has `key`."""
 
-    def collect(site: Site) -> None:
-        suite = site.job.suite
+    def collect(executor: Executor) -> None:
+        suite = executor.job.suite
         if any(getattr(suite.measures(system), key) for system in suite.systems):
-            site.on_one_bench(partial(_in_turn, steps), label)
+            executor.on_one_bench(partial(_in_turn, steps), label)
 
     return collect
 

@@ -15,7 +15,7 @@ from asrbench.runner.job import Job
 from asrbench.runner.process import WorkerError
 from asrbench.runner.provenance import new_log
 from asrbench.runner.tasks import Config, Task
-from asrbench.runner.warmup import Rehearsal
+from asrbench.runner.warmup import WarmupCalls
 
 #: What a worker costs besides its adapter's loading: starting Python, and exiting.
 WORKER_S = 0.3
@@ -67,8 +67,8 @@ def _calls_s(bench: Bench, name: str, work: Workload) -> float:
         by_config[call[0].config].append(call)
     total = 0.0
     for index, (config, calls) in enumerate(by_config.items()):
-        rehearsal = Rehearsal([task for task, _ in calls], bench.job.audio_s)
-        tries = rehearsal.warmup(1 if config.chunk_ms or config.batch_size > 1 else 3, False)
+        warmup_calls = WarmupCalls([task for task, _ in calls], bench.job.audio_s)
+        tries = warmup_calls.warmup(1 if config.chunk_ms or config.batch_size > 1 else 3, False)
         if index == 0:
             probe(tries[-1])  # the first call is slow
         lengths, seconds = np.array([probe(task) for task in tries]).T

@@ -20,7 +20,7 @@ from asrbench.runner.bench import Bench
 from asrbench.runner.job import Job
 from asrbench.runner.process import WorkerError
 from asrbench.runner.tasks import Task, shuffle_key
-from asrbench.runner.warmup import Rehearsal, warmup_audio_s
+from asrbench.runner.warmup import WarmupCalls, warmup_audio_s
 from asrbench.runner.worker.traffic import UNANSWERED
 from asrbench.suite.capacity import LONGEST_S, SHORTEST_S, LoadSpec
 from asrbench.suite.model import System
@@ -189,7 +189,7 @@ def _sweep(bench: Bench, name: str, sweep: list[list[LevelPlan]]) -> None:
 
 def _measure(bench: Bench, name: str, level: LevelPlan, must_answer: bool) -> Level:
     job, tasks = bench.job, level.tasks
-    worker = bench.ready(name, tasks[0], Rehearsal(tasks, job.audio_s))
+    worker = bench.ready(name, tasks[0], WarmupCalls(tasks, job.audio_s))
     timeout_s = job.launches[name].system.timeout_s or job.suite.timeout_s or DRAIN_S
     values = worker.ask(
         "traffic",

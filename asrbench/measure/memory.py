@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from asrbench.measure.batch import batch_clips, smallest_unfit
 from asrbench.results.records import Call, Engine, Loaded, Memory
 from asrbench.runner.bench import Bench
+from asrbench.runner.executor import Executor
 from asrbench.runner.job import Job
 from asrbench.runner.process import WorkerError
-from asrbench.runner.site import Site
 from asrbench.runner.tasks import Task
 from asrbench.runner.watch import Watch
 from asrbench.suite.measures import BatchSpec
@@ -69,13 +69,13 @@ def read_peaks(bench: Bench, name: str, task: Task, batch_size: int) -> Memory:
     return record if watch.sees_process else replace(record, peak_nvml_bytes=None, nvml_method=None)
 
 
-def collect_missing(site: Site) -> None:
+def collect_missing(executor: Executor) -> None:
     """Measure batch 1 for each local system that has no such figure yet, and has not failed."""
-    known = {record.system for record in site.log.all(Memory) if record.batch_size == 1}
-    known |= {failure.system for failure in site.log.failures if failure.is_loss}
-    local = (name for name, engine in site.engines.items() if _has_memory(engine))
+    known = {record.system for record in executor.log.all(Memory) if record.batch_size == 1}
+    known |= {failure.system for failure in executor.log.failures if failure.is_loss}
+    local = (name for name, engine in executor.engines.items() if _has_memory(engine))
     if names := [name for name in local if name not in known]:
-        site.on_one_bench(partial(_at_batch_one, names), "memory")
+        executor.on_one_bench(partial(_at_batch_one, names), "memory")
 
 
 def _at_batch_one(names: list[str], bench: Bench) -> None:

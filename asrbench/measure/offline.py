@@ -8,8 +8,8 @@ from asrbench.measure import memory
 from asrbench.results.records import Abilities, Call
 from asrbench.results.samples import Samples
 from asrbench.results.stats import MIN_WORKERS
+from asrbench.runner.executor import Executor
 from asrbench.runner.job import Job
-from asrbench.runner.site import Site
 from asrbench.runner.tasks import Task
 from asrbench.suite.model import System
 
@@ -40,36 +40,36 @@ def is_timed(job: Job, system: System, abilities: Abilities) -> bool:
     return bool(wanted.rtf or wanted.batch or (wanted.beam and abilities.beams))
 
 
-def collect(site: Site) -> None:
+def collect(executor: Executor) -> None:
     """Each pass has fresh workers, since two processes of the same code differ in speed."""
-    tasks = site.planned(plan)
+    tasks = executor.planned(plan)
     settled = False
     for repeat in count():
-        if not settled and (settled := _precise_after(site, repeat)):
-            tasks = site.planned(partial(plan, enough=repeat))
+        if not settled and (settled := _precise_after(executor, repeat)):
+            tasks = executor.planned(partial(plan, enough=repeat))
         repeats = 1 + max((task.repeat for own in tasks.values() for task in own), default=-1)
         if repeat >= repeats:
             return
         block = {name: [t for t in own if t.repeat == repeat] for name, own in tasks.items()}
         if repeat:
-            site.retire(name for name, own in block.items() if own)
-        site.interleave(
+            executor.retire(name for name, own in block.items() if own)
+        executor.interleave(
             block, f"every clip, pass {repeat + 1} of {repeats}", after=memory.after_pass
         )
 
 
-def _precise_after(site: Site, passes: int) -> bool:
+def _precise_after(executor: Executor, passes: int) -> bool:
     """Whether every precision target is met. Systems stop together, so their passes pair up."""
-    suite = site.job.suite
+    suite = executor.job.suite
     aiming = {s.name: s for s in suite.systems if (spec := suite.measures(s).rtf) and spec.target}
     if passes < MIN_WORKERS or not aiming:
         return False
     # A resumed run finishes the pass that it had begun.
     if any(
         (call.measure, call.role, call.repeat) == ("offline", "timed", passes)
-        for call in site.log.all(Call)
+        for call in executor.log.all(Call)
         if call.system in aiming
     ):
         return False
-    samples = Samples(site.log)
+    samples = Samples(executor.log)
     return not any(rtf.imprecise(samples, system) for system in aiming.values())

@@ -7,8 +7,8 @@ from asrbench.analysis.backlog import PLAIN_GROWTH, SLACK_S, Backlog, Lags, back
 from asrbench.data.clip import Clip
 from asrbench.results.log import SampleLog
 from asrbench.results.records import Abilities, Reference, Stream
+from asrbench.runner.executor import Executor
 from asrbench.runner.job import Job
-from asrbench.runner.site import Site
 from asrbench.runner.tasks import Task, shuffle_key
 from asrbench.suite.model import System
 
@@ -122,8 +122,8 @@ class SkipStream:
         )
 
 
-def collect(site: Site) -> None:
-    tasks = site.planned(plan)
+def collect(executor: Executor) -> None:
+    tasks = executor.planned(plan)
     for clock, label in ("paced", "streams in real time"), ("replay", "streams of every clip"):
         on_clock = {name: [t for t in own if t.clock == clock] for name, own in tasks.items()}
-        site.interleave(on_clock, label, skip=SkipStream())
+        executor.interleave(on_clock, label, skip=SkipStream())

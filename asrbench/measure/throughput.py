@@ -18,7 +18,7 @@ from asrbench.runner.caller import WARMUP_CALL_S
 from asrbench.runner.job import Job
 from asrbench.runner.process import Worker, WorkerError
 from asrbench.runner.tasks import Task
-from asrbench.runner.warmup import Rehearsal, lengths_s, warmup_audio_s
+from asrbench.runner.warmup import WarmupCalls, lengths_s, warmup_audio_s
 from asrbench.suite.capacity import ThroughputSpec
 from asrbench.suite.model import System
 
@@ -108,7 +108,7 @@ class _Pass:
         self.bench, self.name, self.tasks = bench, name, tasks
         self.todo = deque(tasks)
         self.fullest = _fullest(tasks)
-        self.rehearsal = Rehearsal(self.fullest, bench.job.audio_s)
+        self.warmup_calls = WarmupCalls(self.fullest, bench.job.audio_s)
         self.ended: SimpleQueue[_Ended] = SimpleQueue()
         self.fleet = Fleet(system=name, busy_s=[], elapsed_s=0, clips=[], failed=0, retries=0)
         self.running: Counter[bool] = Counter()
@@ -168,7 +168,7 @@ class _Pass:
         return spent_s
 
     def _ready(self, lane: Bench) -> Worker:
-        return lane.ready(self.name, self.fullest[0], self.rehearsal)
+        return lane.ready(self.name, self.fullest[0], self.warmup_calls)
 
     def _filler(self) -> Task | None:
         """A middling batch, while timed calls run. It would take a rate limit's room from them."""

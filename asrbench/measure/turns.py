@@ -14,8 +14,8 @@ from asrbench.results.rows import NOT_APPLICABLE
 from asrbench.results.samples import Samples
 from asrbench.results.turn_records import Wait, turn_measure, wait_of
 from asrbench.results.turns import TurnRow
+from asrbench.runner.executor import Executor
 from asrbench.runner.job import Job
-from asrbench.runner.site import Site
 from asrbench.runner.tasks import Task
 from asrbench.suite.model import Suite, System
 from asrbench.suite.turns import TurnsSpec
@@ -70,19 +70,19 @@ def plan(job: Job, system: System, abilities: Abilities) -> list[Task]:
     ]
 
 
-def collect(site: Site) -> None:
-    tasks = site.planned(plan)
+def collect(executor: Executor) -> None:
+    tasks = executor.planned(plan)
     for name, own in tasks.items():
-        streaming = site.job.suite.measures(site.job.launches[name].system).streaming
+        streaming = executor.job.suite.measures(executor.job.launches[name].system).streaming
         # A worker that streamed at this chunk size counts as warm, though not for whole turns.
         if own and streaming and own[0].chunk_ms in streaming.chunk_ms:
-            site.retire([name])
+            executor.retire([name])
     for is_own, label in (False, "turns"), (True, "turns that the engine ends"):
         chosen = {
             name: [task for task in own if (wait_of(task.measure) == "own") == is_own]
             for name, own in tasks.items()
         }
-        site.interleave(chosen, label, skip=_pointless)
+        executor.interleave(chosen, label, skip=_pointless)
 
 
 def _pointless(log: SampleLog, name: str, task: Task) -> bool:

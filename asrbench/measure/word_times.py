@@ -6,21 +6,21 @@ from tempfile import TemporaryDirectory
 from asrbench.align.automatic import wants_word_times, word_times
 from asrbench.results.records import Stream
 from asrbench.results.turn_records import Aligned
-from asrbench.runner.site import Site
+from asrbench.runner.executor import Executor
 
 
-def collect(site: Site) -> None:
+def collect(executor: Executor) -> None:
     """It comes last, so that it disturbs no timing and covers only what was streamed."""
-    log, clips = site.log, site.job.clips
+    log, clips = executor.log, executor.job.clips
     streams = (s for s in log.all(Stream) if (s.measure, s.role) == ("streaming", "timed"))
     lacking = {stream.clips[0] for stream in streams} - {own.key for own in log.all(Aligned)}
     keys = [key for key, clip in clips.items() if key in lacking and wants_word_times(clip)]
     if not keys:
         return
-    site.retire()
-    site.progress.phase("aligning words", len(keys))
+    executor.retire()
+    executor.progress.phase("aligning words", len(keys))
     with TemporaryDirectory(prefix="asrbench-") as scratch:
         for key in keys:
             if words := word_times(clips[key], Path(scratch)):
                 log.append(Aligned(key=key, words=words))
-            site.progress.advance()
+            executor.progress.advance()

@@ -8,8 +8,8 @@ from asrbench.measure.catalogue import MEASUREMENTS
 from asrbench.results.records import Abilities
 from asrbench.runner.caller import crop_s
 from asrbench.runner.job import Job
-from asrbench.runner.tasks import Config, Task, turns
-from asrbench.runner.warmup import Rehearsal, lengths_s
+from asrbench.runner.tasks import Config, Task, slots
+from asrbench.runner.warmup import WarmupCalls, lengths_s
 from asrbench.suite.model import System
 
 
@@ -46,12 +46,12 @@ def workload(job: Job, system: System, abilities: Abilities) -> Workload:
             by_worker[worker, task.config].append(task)
     hands_over = job.suite.warmup and len(job.suite.systems) > 1 and not abilities.remote
     for (_, config), own in by_worker.items():
-        rehearsal = Rehearsal(own, job.audio_s)
-        discarded = rehearsal.warmup(job.suite.warmup, really_paced=abilities.remote)
+        warmup_calls = WarmupCalls(own, job.audio_s)
+        discarded = warmup_calls.warmup(job.suite.warmup, really_paced=abilities.remote)
         if hands_over and config.chunk_ms is None and config.beam_size == system.beam_size:
             # In balanced order, a system often follows itself.
-            count = len(list(turns({system.name: own}, job.audio_s, job.suite.seed))) // 2
-            discarded += [rehearsal.handover()] * count
+            count = len(list(slots({system.name: own}, job.audio_s, job.suite.seed))) // 2
+            discarded += [warmup_calls.handover()] * count
         for task in discarded:
             add(task, crop_s(task))
     work.workers = after_memory + 1

@@ -9,21 +9,21 @@ from pathlib import Path
 from asrbench.results.log import SampleLog
 from asrbench.results.records import Alone, Call, Engine, Failure, Role, Settings
 from asrbench.runner.caller import Caller
+from asrbench.runner.executor import After, Executor, Skip, Tasks
 from asrbench.runner.job import Job
 from asrbench.runner.novelty import Novelty
 from asrbench.runner.pool import Pool
 from asrbench.runner.process import Worker, WorkerError
 from asrbench.runner.progress import Progress
-from asrbench.runner.site import After, Site, Skip, Tasks
-from asrbench.runner.tasks import TURN_CALLS, Config, Task, turns
-from asrbench.runner.warmup import Rehearsal
+from asrbench.runner.tasks import SLOT_CALLS, Config, Task, slots
+from asrbench.runner.warmup import WarmupCalls
 
 #: A system is given up, at one configuration, after this many failures in a row.
 MAX_FAILURES = 10
 
 
-class Bench(Site):
-    """The `Site` that is this machine. It warms up workers, and has them take turns."""
+class Bench(Executor):
+    """The `Executor` that is this machine. It warms up workers, and has them take turns."""
 
     def __init__(self, job: Job, log: SampleLog, progress: Progress | None = None) -> None:
         super().__init__(job, log, progress)
@@ -84,11 +84,11 @@ class Bench(Site):
         *,
         skip: Skip | None = None,
         after: After | None = None,
-        turn: int = TURN_CALLS,
+        slot: int = SLOT_CALLS,
     ) -> None:
         queue = deque(
             (name, todo)
-            for name, own in turns(tasks, self.job.audio_s, self.job.suite.seed, turn)
+            for name, own in slots(tasks, self.job.audio_s, self.job.suite.seed, slot)
             if (todo := [task for task in own if (name, task) not in self.done])
         )
         if not queue:
@@ -98,22 +98,22 @@ class Bench(Site):
         for name, own_tasks in tasks.items():
             for task in own_tasks:
                 peers[name, task.config].append(task)
-        rehearsals = {key: Rehearsal(own, self.job.audio_s) for key, own in peers.items()}
-        turns_left = Counter(name for name, _ in queue)
+        warmups_of = {key: WarmupCalls(own, self.job.audio_s) for key, own in peers.items()}
+        slots_left = Counter(name for name, _ in queue)
         in_blocks = False
         while queue:
             if self._pool.alone and not in_blocks:
                 in_blocks = True
                 self.block_order.reverse()
-                queue = deque(sorted(queue, key=lambda turn: self.block_order.index(turn[0])))
+                queue = deque(sorted(queue, key=lambda own: self.block_order.index(own[0])))
             name, own = queue.popleft()
             self.progress.turn(name)
             for task in own:
                 if name not in self._pool.lost and not (skip and skip(self.log, name, task)):
-                    self._attempt(name, task, rehearsals[name, task.config])
+                    self._attempt(name, task, warmups_of[name, task.config])
                 self.progress.advance()
-            turns_left[name] -= 1
-            if after and not turns_left[name] and name in self._pool.workers:
+            slots_left[name] -= 1
+            if after and not slots_left[name] and name in self._pool.workers:
                 after(self, name)
 
     def fail(self, name: str, task: Task, error: WorkerError, role: Role = "timed") -> None:
@@ -130,7 +130,7 @@ class Bench(Site):
             )
         )
 
-    def _attempt(self, name: str, task: Task, rehearsal: Rehearsal) -> None:
+    def _attempt(self, name: str, task: Task, warmup_calls: WarmupCalls) -> None:
         streak = name, task.config
         if (name, task._replace(repeat=0)) in self._fatal:
             return
@@ -139,7 +139,7 @@ class Bench(Site):
             self.fail(name, task, WorkerError("error", message))
             return
         try:
-            self._measure_with_room(name, task, rehearsal)
+            self._measure_with_room(name, task, warmup_calls)
             self._failures_in_a_row[streak] = 0
         except WorkerError as error:
             self.fail(name, task, error)
@@ -147,28 +147,28 @@ class Bench(Site):
             if error.cause in ("crash", "timeout"):
                 self._fatal.add((name, task._replace(repeat=0)))
 
-    def _measure_with_room(self, name: str, task: Task, rehearsal: Rehearsal) -> None:
+    def _measure_with_room(self, name: str, task: Task, warmup_calls: WarmupCalls) -> None:
         """Blame a system for running out of memory only if it does so alone.
 
         A batch size gets a fresh worker too, since other sizes may have fragmented its memory.
         """
         try:
-            self._measure(name, task, rehearsal)
+            self._measure(name, task, warmup_calls)
         except WorkerError as error:
             crowded = self._pool.has_neighbours(name)
             if error.cause != "out of memory" or not (crowded or task.measure == "batch"):
                 raise
             self._pool.retire()
-            self._measure(name, task, rehearsal)
+            self._measure(name, task, warmup_calls)
             if crowded:
                 self._pool.go_alone(f"{name} ran out of memory beside the others, but not alone")
 
-    def _measure(self, name: str, task: Task, rehearsal: Rehearsal) -> None:
-        worker = self.ready(name, task, rehearsal)
+    def _measure(self, name: str, task: Task, warmup_calls: WarmupCalls) -> None:
+        worker = self.ready(name, task, warmup_calls)
         self._call(name, worker, task, "timed")
         self.done.add((name, task))
 
-    def ready(self, name: str, task: Task, rehearsal: Rehearsal) -> Worker:
+    def ready(self, name: str, task: Task, warmup_calls: WarmupCalls) -> Worker:
         """Return a runnable, warm worker. A clip that fails to warm it up gives way to another."""
         warmup = self.job.suite.warmup
         while True:
@@ -177,9 +177,9 @@ class Bench(Site):
             role: Role = "handover" if task.config in worker.warm else "warmup"
             if role == "warmup":
                 self._describe(name, worker, task)
-                calls = rehearsal.warmup(warmup, really_paced=remote)
+                calls = warmup_calls.warmup(warmup, really_paced=remote)
             elif handed_over and warmup and not remote and task.chunk_ms is None:
-                calls = [rehearsal.handover()]
+                calls = [warmup_calls.handover()]
             else:
                 return worker
             try:
@@ -190,7 +190,7 @@ class Bench(Site):
                 if error.cause == "out of memory" and no_fault:
                     raise
                 self.fail(name, call, error, role)
-                if not rehearsal.reject(call, error):
+                if not warmup_calls.reject(call, error):
                     raise
             else:
                 worker.warm.add(task.config)

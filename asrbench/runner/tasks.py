@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from asrbench.results.records import Call, Clock, Stream
 
-#: A turn ends after this many calls, or once it holds this much audio.
-TURN_CALLS = 8
-TURN_AUDIO_S = 120
+#: A system's slot ends after this many calls, or once it holds this much audio.
+SLOT_CALLS = 8
+SLOT_AUDIO_S = 120
 
 
 class Config(NamedTuple):
@@ -57,13 +57,13 @@ def balanced_order(systems: Sequence[str], round_number: int) -> list[str]:
     return order[::-1] if round_number % 2 else order
 
 
-def turns(
+def slots(
     tasks: Mapping[str, Sequence[Task]],
     audio_s: Callable[[Sequence[str]], float],
     seed: int,
-    turn_calls: int = TURN_CALLS,
+    slot_calls: int = SLOT_CALLS,
 ) -> Iterator[tuple[str, list[Task]]]:
-    """Deal the tasks into short turns, so that drift touches all systems and settings alike.
+    """Deal the tasks into short slots, so that drift touches all systems and settings alike.
 
     Systems take the same few clips one after another, and each batch size and chunk size is
     spread evenly over the whole sequence. Beam sizes count as more systems.
@@ -78,7 +78,7 @@ def turns(
     for name, lane in lanes.items():
         repeat, _, chunk_ms, clock, _ = name
         order = sorted(lane, key=lambda clips: shuffle_key(seed, repeat, clips))
-        limit = 1 if chunk_ms and clock == "paced" else turn_calls
+        limit = 1 if chunk_ms and clock == "paced" else slot_calls
         groups = list(_groups(order, audio_s, limit))
         for index, group in enumerate(groups):
             place = (repeat, (index + 0.5) / len(groups), shuffle_key(seed, name, index))
@@ -86,11 +86,11 @@ def turns(
     for _, number, items in sorted(rounds, key=lambda entry: entry[0]):
         beams = sorted({beam for item in items for _, beam in item}, reverse=bool(number % 2))
         for system in balanced_order(systems, number):
-            turn = [
+            slot = [
                 item[system, beam] for beam in beams for item in items if (system, beam) in item
             ]
-            if turn:
-                yield system, turn
+            if slot:
+                yield system, slot
 
 
 def _groups(
@@ -101,7 +101,7 @@ def _groups(
     for clips in order:
         group.append(clips)
         seconds += audio_s(clips)
-        if len(group) >= limit or seconds >= TURN_AUDIO_S:
+        if len(group) >= limit or seconds >= SLOT_AUDIO_S:
             yield group
             group, seconds = [], 0.0
     if group:

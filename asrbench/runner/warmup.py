@@ -15,7 +15,7 @@ PREFERRED_CLIP_S = 30
 MAX_REJECTED = 5
 
 
-class Rehearsal:
+class WarmupCalls:
     """The discarded calls of one system at one configuration, drawn from its real tasks."""
 
     def __init__(self, tasks: Sequence[Task], audio_s: Callable[[Sequence[str]], float]) -> None:
@@ -56,7 +56,7 @@ class Rehearsal:
 
 def warmup_audio_s(job: Job, tasks: Sequence[Task]) -> float:
     """The audio that one worker is given to warm up for these tasks of one configuration."""
-    calls = Rehearsal(tasks, job.audio_s).warmup(job.suite.warmup, really_paced=True)
+    calls = WarmupCalls(tasks, job.audio_s).warmup(job.suite.warmup, really_paced=True)
     return sum(sum(lengths_s(job, call, crop_s(call))) for call in calls)
 
 

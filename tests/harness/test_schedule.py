@@ -3,7 +3,7 @@ from itertools import combinations
 
 import pytest
 
-from asrbench.runner.tasks import Task, balanced_order, turns
+from asrbench.runner.tasks import Task, balanced_order, slots
 
 NEIGHBOURS = """
 import psutil
@@ -33,8 +33,8 @@ def test_each_system_takes_each_place_equally(count):
 def test_turns_are_seeded_short_and_complete():
     own = [Task("offline", (f"c{i}",), beam) for i in range(50) for beam in (1, 5)]
     tasks = {"a": own, "b": own[::2]}
-    dealt = list(turns(tasks, len, seed=1))
-    assert dealt == list(turns(tasks, len, seed=1)) != list(turns(tasks, len, seed=2))
+    dealt = list(slots(tasks, len, seed=1))
+    assert dealt == list(slots(tasks, len, seed=1)) != list(slots(tasks, len, seed=2))
     for name, wanted in tasks.items():
         assert Counter(t for who, turn in dealt if who == name for t in turn) == Counter(wanted)
     for (first, one), (second, two) in zip(dealt[::2], dealt[1::2], strict=True):

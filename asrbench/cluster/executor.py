@@ -19,15 +19,15 @@ from asrbench.results.log import SampleLog
 from asrbench.results.record import Record
 from asrbench.results.records import Absent, Call, Engine, Loaded, Sample, Stream
 from asrbench.runner.bench import Bench
+from asrbench.runner.executor import After, Executor, Skip, Tasks, finished
 from asrbench.runner.job import Job
 from asrbench.runner.process import Printed
 from asrbench.runner.progress import Progress
 from asrbench.runner.provenance import engine_changes
-from asrbench.runner.site import After, Site, Skip, Tasks, finished
 
 
-class Cluster(Site):
-    """The `Site` that is a Ray cluster.
+class Cluster(Executor):
+    """The `Executor` that is a Ray cluster.
 
     A block's records reach the log together or not at all, so redoing it repeats none.
     """

@@ -21,7 +21,7 @@ Skip = Callable[[SampleLog, str, Task], bool]
 After = Callable[[Any, str], None]
 
 
-class Site(ABC):
+class Executor(ABC):
     """A place that runs a job's tasks, and logs their samples. Leaving it ends every worker."""
 
     #: What each system that has loaded is.
