@@ -18,7 +18,7 @@ from asrbench.runner.process import WorkerError
 from asrbench.runner.tasks import Task
 
 #: The sides swap after each call, so that a burst of noise hits both alike.
-TURN = 1
+SLOT = 1
 
 
 class Step(NamedTuple):
@@ -108,7 +108,7 @@ def _interleave(bench: Bench, names: Sequence[str], step: Step, pair: Pair) -> N
             with _blaming(bench, name):
                 bench.worker(name).ask("ignore_contention")
     tasks = {name: [_own(task, bench, name) for task in step.tasks] for name in names}
-    bench.interleave(tasks, "", turn=TURN)
+    bench.interleave(tasks, "", slot=SLOT)
 
 
 @contextmanager
