@@ -116,7 +116,7 @@ _CATALOGUE = [
         "entity_recall", "entity recall", "entities_found", "entities", better="higher", gated=True
     ),
     _rate("number_recall", "number recall", "numbers_found", "numbers", better="higher"),
-    _rate("hallucination_rate", "no-speech clips with words", "invented", "no_speech", gated=True),
+    _rate("hallucination_rate", "hallucination rate", "invented", "no_speech", gated=True),
     _rate(
         "invented_words_per_min", "invented words a minute", "invented_words", "no_speech_s", per=60
     ),

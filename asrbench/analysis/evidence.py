@@ -34,16 +34,25 @@ class Evidence:
 
     @cached_property
     def finished(self) -> np.ndarray:
-        return np.isin(np.arange(len(self.clips)), self.transcripts.index)
+        return np.bincount(self.transcripts.index, minlength=len(self.clips)) > 0
+
+    def on(self, rows: np.ndarray) -> pd.DataFrame:
+        """The transcripts at these ascending positions, all of which it finished."""
+        whole = len(rows) == len(self.transcripts)
+        return self.transcripts if whole else self.transcripts.loc[rows]
 
     def _transcripts(self) -> pd.DataFrame:
         raise NotImplementedError
 
     def _rows(self, keys: pd.Series | Sequence[str]) -> np.ndarray:
         """These clips' positions in `clips`, or -1."""
+        return self._row_of_place[self.samples.places(keys)]
+
+    @cached_property
+    def _row_of_place(self) -> np.ndarray:
         rows = np.full(len(self.samples.clips), -1)
         rows[self.samples.places(self.clips.index)] = np.arange(len(self.clips))
-        return rows[self.samples.places(keys)]
+        return rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from asrbench.metrics import METRICS, Metric
 from asrbench.results import stats
 from asrbench.results.rows import NOT_APPLICABLE, Interval
 from asrbench.results.samples import Samples
-from asrbench.scoring.intervals import rate_interval
+from asrbench.scoring.intervals import MIN_CLIPS, rate_interval
 from asrbench.scoring.stretches import by_stretch
 from asrbench.scoring.timing import alignment_delays
 from asrbench.suite.model import System
@@ -27,7 +27,8 @@ NO_FILES = f"{NOT_APPLICABLE}: the adapter only streams"
 def scored(transcripts: pd.DataFrame, reasons: Reasons) -> dict[str, Any]:
     """The fields of `Scored`. The reason for a null goes into `reasons`."""
     fields: dict[str, Any] = {"clips": len(transcripts)}
-    known = transcripts[transcripts["ref"].notna()]
+    has_reference = transcripts["ref"].notna()
+    known = transcripts if has_reference.all() else transcripts[has_reference]
     if known.empty:
         if len(transcripts):
             reasons["wer"] = "these clips have no reference transcripts"
@@ -55,7 +56,7 @@ def rate(transcripts: pd.DataFrame, metric: Metric) -> float | None:
 def interval(transcripts: pd.DataFrame, metric: Metric) -> Interval | None:
     assert metric.counts
     count, total = metric.counts
-    own = units(transcripts, count)
+    own = units(transcripts, count, total)
     found = rate_interval(own[count], own[total], own["speaker"], weights=own["weight"])
     if found is None:
         return None
@@ -64,14 +65,16 @@ def interval(transcripts: pd.DataFrame, metric: Metric) -> Interval | None:
     return low, min(high, 100) if is_share else high
 
 
-def units(transcripts: pd.DataFrame, count: str) -> pd.DataFrame:
+def units(transcripts: pd.DataFrame, count: str, total: str) -> pd.DataFrame:
     """The scored clips as what is resampled: a clip with its copies, or a stretch of a long one."""
-    known = transcripts[transcripts["ref"].notna()]
-    if known["source"].notna().any() and known["source"].dropna().duplicated().any():
-        numbers = known.select_dtypes("number").columns.drop("weight")
-        how = dict.fromkeys(numbers, "sum") | {"speaker": "first", "weight": "first"}
-        return known.groupby("source", observed=True).agg(how)
-    return by_stretch(known) if count in _BY_STRETCH else known
+    scored_here = transcripts["ref"].notna()
+    if count in _BY_STRETCH and scored_here.sum() < MIN_CLIPS:
+        return by_stretch(transcripts[scored_here])
+    known = transcripts[[count, total, "speaker", "weight", "source"]][scored_here]
+    if not known["source"].dropna().duplicated().any():
+        return known
+    how = {count: "sum", total: "sum", "speaker": "first", "weight": "first"}
+    return known.groupby("source", observed=True).agg(how)
 
 
 def median_interval(calls: pd.DataFrame, seed: int) -> Interval | None:

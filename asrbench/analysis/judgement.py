@@ -98,7 +98,9 @@ def _rate(
         return None
     count, total = columns
     shared = np.flatnonzero(a.finished & b.finished)
-    first, second = (figures.units(own.transcripts.loc[shared], count) for own in (a, b))
+    if not a.transcripts[total].any():
+        return None
+    first, second = (figures.units(own.on(shared), count, total) for own in (a, b))
     if lost is not None:
         first, second = (
             pd.concat([kept, _lost(metric, own, other, np.flatnonzero(lost), columns)])

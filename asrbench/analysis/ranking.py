@@ -37,7 +37,7 @@ def in_common(finished: Mapping[K, np.ndarray]) -> tuple[np.ndarray, int, dict[K
 
 def score(row: Choice, evidence: Evidence, shared: np.ndarray) -> None:
     """Fill in a row's error rate on the clips at these positions."""
-    scored = Scored(**figures.scored(evidence.transcripts.loc[shared], {}))
+    scored = Scored(**figures.scored(evidence.on(shared), {}))
     row.clips, row.words = scored.clips, scored.units or None
     row.error_rate, row.error_rate_interval = scored.error_rate, scored.error_rate_interval
     if row.error_rate is None:

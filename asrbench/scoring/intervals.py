@@ -163,6 +163,10 @@ def _bootstrap(
         error = np.linalg.norm(values - rate * totals) / totals.sum()
         half = -stdtrit(effective - 1, tail) * error
         return float(100 * (rate - half)), float(100 * (rate + half))
+    if not values.any():
+        return 0.0, 0.0
+    if (idle := values == 0).sum() >= NORMAL_FROM:  # so many that only their sum matters
+        totals = np.where(idle, totals[idle].mean(), totals)
     # Units with equal counts are interchangeable, so draw how many of each kind a resample has.
     kinds, counts = np.unique(values + 1j * totals, return_counts=True)
     size, rng = len(values), np.random.default_rng(seed)

@@ -82,3 +82,14 @@ def test_chinese_has_one_error_rate_everywhere():
     lines = [line for own in quotes(report).values() for line in own]
     assert all("CER" in line for line in lines)
     assert "WER" not in printed(report) + " ".join(lines)
+
+
+def test_a_dataset_with_no_speech_is_judged_by_what_was_invented():
+    systems = Made("quiet", wrong=0), Made("talks", wrong=3)
+    report, _ = made(*systems, clip=lambda *_: {"text": ""}, measure={"accuracy": {}})
+    assert (
+        versus(report, "hallucination_rate").change,
+        report.accuracy[1].invented_words_per_min,
+    ) == (100, 36)
+    text = printed(report)
+    assert "hallucination rate 100.0 points higher" in text and "Offline" not in text

@@ -53,10 +53,16 @@ def answers(report: Report) -> list[Answer]:
             *([_offline(f"offline-{number}", report, offline)] if offline else []),
             *([ranked_live(f"live-{number}", report, live)] if live else []),
         ]
+        rankings = [section for section in rankings if _has_figures(section)]
         sentences = versus.sentences(report, report.versus, dataset, report.baseline or "")
         if rankings or sentences:
             found.append(Answer(dataset, _title(dataset, [*rows, *live]), sentences, rankings))
     return found
+
+
+def _has_figures(section: Section) -> bool:
+    """A dataset with no speech has no error rate, and perhaps no times either."""
+    return any(column.numeric for column in section.tables[0].columns)
 
 
 def _title(dataset: str, rows: Sequence[AccuracyRow | Choice]) -> str:
