@@ -2,7 +2,6 @@
 name: demo
 notes:
   - The speech is synthetic, and the sample is small. This shows the tool; it ranks nothing.
-production_band: [0, 3]
 datasets:
   - {name: queries, path: "asrbench:demo"}
 systems:

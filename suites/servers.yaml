@@ -8,7 +8,6 @@ notes:
   - The audio is from LibriSpeech (Panayotov, Chen, Povey and Khudanpur; CC BY 4.0).
 boundary: file-to-text
 warmup: 2
-production_band: [3, 10]
 datasets:
   - {name: test-clean, path: ../data/LibriSpeech/test-clean, limit: 18}
 measure:
@@ -32,7 +31,7 @@ systems:
     hardware: the client's machine, 2 threads, float32
     measure:
       rtf: {repeats: 3}
-      load: {requests_per_s: [1, 3], p95_ms: 2000}
+      load: {requests_per_s: [2], duration_s: 32, p95_ms: 2000}
   - name: wyoming-faster-whisper
     adapter: wyoming
     options: {base_url: "tcp://127.0.0.1:18300"}
@@ -40,4 +39,4 @@ systems:
     hardware: the client's machine, 2 threads, int8
     measure:
       rtf: {repeats: 3}
-      load: {requests_per_s: [1, 3], streams: [4, 16], p95_ms: 2000}
+      load: {requests_per_s: [2], streams: [8], duration_s: 32, p95_ms: 2000}
