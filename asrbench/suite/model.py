@@ -64,7 +64,7 @@ class Suite(Section):
     load_timeout_s: Positive = 1800
     """How long loading a model may take, any download included."""
     production_band: tuple[float, float | None] | None = None
-    """The band that the report leads with, as [low, high]. Left out, the one with most audio."""
+    """The band to rank on, as [low, high]. Left out, every clip counts."""
     alignment_reference: Name | None = None
     """The system whose word times are the reference. Left out, the dataset's are."""
     baseline: Name | None = None

@@ -109,7 +109,7 @@ def simulate(clips, old=None, new=None, machine=None, seed=0, limit_s=300, **set
                 sizes = {"rss_bytes": 1, "peak_rss_bytes": 1}
                 self.log.append(Loaded(system=name, worker=1, seconds=engine.load_s, **sizes))
 
-        def interleave(self, tasks, label, turn):
+        def interleave(self, tasks, label, slot):
             for name, own in tasks.items():
                 for task in own:
                     self.log.append(self.call(name, task))
