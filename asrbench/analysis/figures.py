@@ -50,7 +50,7 @@ def scored(transcripts: pd.DataFrame, reasons: Reasons) -> dict[str, Any]:
 def rate(transcripts: pd.DataFrame, metric: Metric) -> float | None:
     """A rate of the catalogue. Under `limit` it is an estimate of the whole dataset's."""
     count, total = (transcripts[name] @ transcripts["weight"] for name in metric.counts or ())
-    return float(metric.per * count / total) if total else None
+    return round(float(metric.per * count / total), 10) if total else None
 
 
 def interval(transcripts: pd.DataFrame, metric: Metric) -> Interval | None:

@@ -41,6 +41,7 @@ def judge(metric: Metric, a: Evidence, b: Evidence) -> Judgement | None:
     """None where the two have no clip with this metric in common."""
     if (found := _change(metric, a, b)) is None:
         return None
+    found = replace(found, unheard=max(round(a.clips["weight"].sum()) - len(a.clips), 0))
     result = Judgement.of(metric, found)
     favoured = {"better": [(b, a)], "worse": [(a, b)]}
     for own, other in favoured.get(result.verdict, [(a, b), (b, a)]):

@@ -50,6 +50,8 @@ class Change:
     speakers: int | None = None
     #: What more of would narrow the interval most. A `repeat` is of the whole measurement.
     needs: Literal["clips", "speakers", "workers", "repeat"] = "clips"
+    #: About how many clips `limit` left out.
+    unheard: int = 0
     #: Where too few clips bound a p95: the interval of the mean change in each clip's own.
     by_clip: Interval | None = None
 
@@ -248,6 +250,8 @@ def to_settle(metric: Metric, found: Change) -> str:
         repeats = _round(max(times * narrower**2, 2) * workers)
         gate = "run `asrbench gate`, whose pairs of calls show less of this machine's noise"
         return f"about {repeats} `rtf.repeats` would settle it" if repeats <= MOST_REPEATS else gate
+    if found.unheard and (times - 1) * found.clips >= found.unheard:
+        return "first hear the clips that `limit` leaves out"
     others = " from other speakers" if found.needs == "speakers" else ""
     return f"about {_round((times - 1) * found.clips):,} more clips{others} would settle it"
 

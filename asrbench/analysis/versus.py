@@ -27,10 +27,12 @@ def rows(
     baselines: Sequence[str],
     metrics: Iterable[Metric] = METRICS.values(),
 ) -> Iterator[Versus]:
+    """On a dataset that no baseline is given, its first system stands in."""
     for dataset, clips in by_dataset(samples).items():
         given = [s for s in samples.suite.systems if dataset in samples.datasets_of(s)]
         sides = [_Side(samples, report, system, dataset, clips) for system in given]
-        pairs = ((a, b) for a in sides if a.name in baselines for b in sides if b is not a)
+        chosen = [side for side in sides if side.name in baselines] or sides[:1]
+        pairs = ((a, b) for a in chosen for b in sides if b is not a)
         for baseline, side in pairs:
             for metric in metrics:
                 if placed := _compare(metric, baseline, side):

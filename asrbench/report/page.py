@@ -17,7 +17,6 @@ from asrbench.report.charts.canvas import Chart
 from asrbench.report.document import details
 from asrbench.report.sections import budgets, run, versus
 from asrbench.report.sections.answer import Answer, answers
-from asrbench.report.sections.build import grouped
 from asrbench.report.sections.quotes import quotes
 from asrbench.report.worst import worst_clips
 from asrbench.results.report import Report
@@ -80,12 +79,9 @@ def _sentences(
     others = [system.name for system in report.systems if system.name != report.baseline]
     told = [METRICS[name] for group in versus.TOLD for name in group]
     rows = [*report.versus, *versus_rows(samples, report, others, told)]
-    by_baseline = grouped(rows, lambda row: row.baseline)
     return {
         system.name: {
-            answer.dataset: versus.sentences(
-                report, by_baseline.get(system.name, []), answer.dataset, system.name
-            )
+            answer.dataset: versus.sentences(report, rows, answer.dataset, system.name)
             for answer in found
         }
         for system in report.systems

@@ -93,3 +93,10 @@ def test_a_dataset_with_no_speech_is_judged_by_what_was_invented():
     ) == (100, 36)
     text = printed(report)
     assert "hallucination rate 100.0 points higher" in text and "Offline" not in text
+
+
+def test_a_sample_asks_for_no_more_clips_than_the_dataset_has():
+    report, _ = made(
+        Made("a"), Made("b"), clip=lambda *_: {"weight": 5}, run={"drawn_from": {"calls": 60}}
+    )
+    assert versus(report, "wer").to_settle == "first hear the clips that `limit` leaves out"

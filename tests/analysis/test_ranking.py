@@ -211,3 +211,10 @@ def test_without_word_times_the_delay_is_null_with_the_fix():
     (row,) = made(Made("x"), measure=STREAMING, timed=False)[0].live_headline
     assert (row.word_delay_p95_ms, row.error_rate) == (None, 10)
     assert "no word times" in row.reasons["word_delay_p95_ms"]
+
+
+def test_a_dataset_that_the_baseline_lacks_has_one_of_its_own():
+    systems = Made("a", suite={"datasets": ["x"]}), Made("b"), Made("c", 0.3)
+    report, _ = made(*systems, datasets={"x": [5.0] * 6, "y": [5.0] * 6})
+    assert versus(report, "rtf", dataset="y").baseline == "b"
+    assert any(line.startswith("c against b: takes 3.0 times") for line in sentences(report))

@@ -26,11 +26,11 @@ TOLD = (
 
 
 def sentences(report: Report, rows: Sequence[Versus], dataset: str, baseline: str) -> list[str]:
-    """One for each other system that is given the dataset. `rows` are those against `baseline`."""
+    """One for each other system that is given the dataset, whose first may stand in as baseline."""
     given = [row.system for row in report.accuracy if row.dataset == dataset]
-    if baseline not in given:
-        return [f"The baseline, {baseline}, is not given this dataset."] if len(given) > 1 else []
-    by_system = grouped((row for row in rows if row.dataset == dataset), lambda row: row.system)
+    baseline = baseline if baseline in given else given[0]
+    own = (row for row in rows if (row.dataset, row.baseline) == (dataset, baseline))
+    by_system = grouped(own, lambda row: row.system)
     return [
         _sentence(system, baseline, by_system.get(system, []), _failures(report, system, dataset))
         for system in given
@@ -143,7 +143,9 @@ def _table(report: Report) -> Table:
         label("At", lambda row: row.where, detail=True),
         label("To decide", lambda row: row.to_settle or "", detail=True),
     ]
-    names = [*whose(report), label("Metric", lambda row: row.title)]
+    stand_ins = any(row.baseline != report.baseline for row in report.versus)
+    against = [label("Against", lambda row: row.baseline)] if stand_ins else []
+    names = [*whose(report), *against, label("Metric", lambda row: row.title)]
     return build(
         report.versus, names, fields, title=f"Every metric against {report.baseline}", folded=True
     )
