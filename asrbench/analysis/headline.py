@@ -7,7 +7,6 @@ import pandas as pd
 
 from asrbench.analysis import figures, paired, ranking
 from asrbench.analysis.evidence import Offline
-from asrbench.metrics import METRICS
 from asrbench.results import stats
 from asrbench.results.conditions import conditions
 from asrbench.results.headline import OfflineChoice
@@ -59,13 +58,7 @@ def entries(
             ranking.score(row, own, shared)
             _time(row, own, shared)
         found.append((row, own))
-    rows = [row for row, _ in found if row.clips]
-    evidence = [own for row, own in found if row.clips]
-    ranking.rank(
-        rows,
-        ranking.Ranking(METRICS["rtf"], evidence, [row.total_rtf for row in rows]),
-        ranking.Ranking(METRICS["wer"], evidence, [row.error_rate for row in rows]),
-    )
+    ranking.rank_by(found, "rtf", "wer", lambda row: row.total_rtf)
     return sorted(
         found, key=lambda entry: figures.nulls_last(entry[0].total_rtf, entry[0].error_rate)
     )

@@ -7,7 +7,6 @@ import pandas as pd
 
 from asrbench.analysis import figures, ranking
 from asrbench.analysis.evidence import Streamed
-from asrbench.metrics import METRICS
 from asrbench.results import stats
 from asrbench.results.conditions import conditions
 from asrbench.results.headline import LiveChoice
@@ -69,15 +68,7 @@ def _rank(entries: list[tuple[LiveChoice, Streamed]]) -> None:
         row.clock, row.clips_left_out = own.clock, left_out
         ranking.score(row, own, shared)
         _delay(row, own, shared)
-    rows = [row for row, _ in entries if row.clips]
-    evidence = [own for row, own in entries if row.clips]
-    ranking.rank(
-        rows,
-        ranking.Ranking(
-            METRICS["word_delay_ms.p95"], evidence, [r.word_delay_p95_ms for r in rows]
-        ),
-        ranking.Ranking(METRICS["streamed_wer"], evidence, [row.error_rate for row in rows]),
-    )
+    ranking.rank_by(entries, "word_delay_ms.p95", "streamed_wer", lambda r: r.word_delay_p95_ms)
 
 
 def _delay(row: LiveChoice, evidence: Streamed, shared: np.ndarray) -> None:

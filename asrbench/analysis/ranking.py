@@ -1,6 +1,6 @@
 """What the offline and the live ranking share: the clips in common, and who wins."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import TypeVar
 
@@ -9,12 +9,13 @@ import numpy as np
 from asrbench.analysis import figures
 from asrbench.analysis.evidence import Evidence
 from asrbench.analysis.judgement import Judgement, judge
-from asrbench.metrics import Metric
+from asrbench.metrics import METRICS, Metric
 from asrbench.results.headline import Choice, Standing
 from asrbench.results.rows import Scored
 from asrbench.scoring.intervals import MIN_CLIPS
 
 K = TypeVar("K")
+C = TypeVar("C", bound=Choice)
 
 
 def in_common(finished: Mapping[K, np.ndarray]) -> tuple[np.ndarray, int, dict[K, str]]:
@@ -75,7 +76,7 @@ class Ranking:
         return {n: lead if n in leaders else "worse" for n in self.order if len(self.order) > 1}
 
 
-def rank(rows: Sequence[Choice], speed: Ranking, accuracy: Ranking) -> None:
+def _rank(rows: Sequence[Choice], speed: Ranking, accuracy: Ranking) -> None:
     """Fill in the standings and the Pareto front."""
     speeds, accuracies = speed.standings(), accuracy.standings()
     points = {n: (speed.values[n], accuracy.values[n]) for n in speed.order if n in accuracy.values}
@@ -89,3 +90,19 @@ def rank(rows: Sequence[Choice], speed: Ranking, accuracy: Ranking) -> None:
                 for k in ahead
             )
             row.pareto = "no" if beaten else "undecided" if ahead else "yes"
+
+
+def rank_by(
+    entries: Sequence[tuple[C, Evidence]],
+    speed: str,
+    errors: str,
+    time: Callable[[C], float | None],
+) -> None:
+    """Rank the rows that have clips by two metrics. `time` gives a row's figure for `speed`."""
+    rows = [row for row, _ in entries if row.clips]
+    evidence = [own for row, own in entries if row.clips]
+    _rank(
+        rows,
+        Ranking(METRICS[speed], evidence, [*map(time, rows)]),
+        Ranking(METRICS[errors], evidence, [row.error_rate for row in rows]),
+    )

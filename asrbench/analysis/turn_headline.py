@@ -9,7 +9,6 @@ from asrbench.analysis import figures, ranking
 from asrbench.analysis.budgets import place
 from asrbench.analysis.evidence import Turned
 from asrbench.analysis.turns import summary, turn_conditions
-from asrbench.metrics import METRICS
 from asrbench.results import stats
 from asrbench.results.headline import LiveChoice
 from asrbench.results.rows import NOT_APPLICABLE
@@ -56,13 +55,7 @@ def _rank(entries: list[tuple[LiveChoice, Turned]]) -> None:
         row.clock, row.clips_left_out = "paced", left_out
         ranking.score(row, own, shared)
         _delay(row, own, shared)
-    rows = [row for row, _ in entries if row.clips]
-    evidence = [own for row, own in entries if row.clips]
-    ranking.rank(
-        rows,
-        ranking.Ranking(METRICS["final_ms.median"], evidence, [r.final_ms.median for r in rows]),
-        ranking.Ranking(METRICS["turn_wer"], evidence, [row.error_rate for row in rows]),
-    )
+    ranking.rank_by(entries, "final_ms.median", "turn_wer", lambda row: row.final_ms.median)
 
 
 def _delay(row: LiveChoice, own: Turned, shared: np.ndarray) -> None:

@@ -33,7 +33,7 @@ def beam(report: Report) -> Section:
     figures = [
         figure("Beam", "beam_size", numbers.fixed),
         figure("Total RTF", "total_rtf", numbers.timing),
-        *error_rates(report, rows),
+        *error_rates(rows),
         figure("RTF median", "rtf", numbers.timing),
         CLIPS,
         WORDS,
@@ -90,7 +90,7 @@ def beyond_wer(report: Report, notable: bool = False) -> Table:
 def accuracy(report: Report) -> Section:
     rows = report.accuracy
     figures = [
-        *error_rates(report, rows),
+        *error_rates(rows),
         CLIPS,
         WORDS,
         figure("Substituted", "substitutions", numbers.fixed),
@@ -103,7 +103,7 @@ def accuracy(report: Report) -> Section:
         table.notes += [f"{report.alignment_convention} Reference: {report.alignment_reference}."]
     slices = sorted(report.slices, key=lambda row: -(row.error_rate or 0))
     asked = any(row.slice.partition("=")[0] not in ("all", "dataset", "band") for row in slices)
-    by_slice = [*error_rates(report, report.slices), CLIPS, WORDS]
+    by_slice = [*error_rates(report.slices), CLIPS, WORDS]
     return Section(
         "accuracy",
         "Accuracy",

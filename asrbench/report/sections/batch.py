@@ -38,7 +38,7 @@ def batch(report: Report) -> Section:
             lambda r: numbers.timing(r.audio_s_per_s, r.audio_s_per_s_range),
             optional=True,
         ),
-        *(error_rates(report, rows) if report.batch_curves else ()),
+        *(error_rates(rows) if report.batch_curves else ()),
         *(
             figure(f"{numbers.capital(m.title)}, MiB", m.name, numbers.mib, optional=True)
             for m in MEMORY

@@ -49,7 +49,7 @@ WORDS = Field(
 FAILED = Field("Failed", lambda r: Alert(f"{r.failed:,}") if r.failed else "0", about=["failed"])
 
 
-def error_rates(report: Report, rows: Sequence[Any], kind: str = "") -> list[Field]:
+def error_rates(rows: Sequence[Any], kind: str = "") -> list[Field]:
     """The error rate that leads each row's clips, with its interval."""
     names = sorted({row.leading_metric.upper() for row in rows if row.error_rate is not None})
     intervals = " (95%)" if any(row.error_rate_interval for row in rows) else ""

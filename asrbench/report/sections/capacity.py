@@ -87,7 +87,7 @@ def throughput(report: Report) -> Section:
         label("Beam", lambda row: row.conditions.beam_size, detail=True),
         figure("Audio h per compute h", "audio_hours_per_compute_hour", numbers.timing),
         figure("Cost per audio h", "cost_per_audio_hour", numbers.significant, optional=True),
-        *error_rates(report, rows),
+        *error_rates(rows),
         figure("Clips", "clips", numbers.fixed, detail=True),
         figure("Failed", "failed", numbers.fixed, detail=not any(row.failed for row in rows)),
         figure("Retries", "retries", numbers.fixed, detail=True),

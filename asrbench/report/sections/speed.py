@@ -25,7 +25,7 @@ def rtf(report: Report) -> Section:
     rows = without_repeats([row for row in report.rtf if why_empty(row) != EMPTY_BAND])
     figures = [
         figure("Total RTF", "total_rtf", numbers.timing),
-        *error_rates(report, rows),
+        *error_rates(rows),
         Field(
             "RTF median (95%)",
             lambda r: numbers.timing(r.median, r.median_interval),

@@ -68,7 +68,7 @@ def streaming(report: Report) -> Section:
     lasting = _delay("Lasting word delay", "word_delay_ms", numbers.word_ms)
     final = _delay("Audio end to final text", "final_delay_ms")
     compute = figure("Compute RTF", "compute_rtf", numbers.timing)
-    accuracy = [*error_rates(report, rows, "Streamed "), WORDS]
+    accuracy = [*error_rates(rows, "Streamed "), WORDS]
     timed = any(row.word_delay_ms.n for row in normal)
     main = [
         *([lasting, *accuracy, final] if timed else [final, *accuracy, lasting]),

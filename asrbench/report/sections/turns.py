@@ -57,7 +57,7 @@ def turns(report: Report) -> Section:
             "Cut off % (95%)",
             lambda r: numbers.with_interval(r.cut_off, r.cut_off_interval, numbers.fixed),
         ),
-        *error_rates(report, rows),
+        *error_rates(rows),
         CLIPS,
         figure("No speech", "no_speech", lambda n: numbers.fixed(n or None), optional=True),
         label("Given", lambda r: f"{r.chunk_ms} ms chunks" if r.chunk_ms else "whole turns", True),
