@@ -3,7 +3,7 @@
 # data/LibriSpeech. To run it:
 #   pip install ".[transformers,vad]"
 #   asrbench run suites/voice-agent.yaml
-# Audio is played in real time, so the limits suit about five minutes. Raise them for a p95.
+# Audio is played in real time, so the limits suit about ten minutes. Raise them for a p95.
 name: voice-agent
 notes:
   - The audio is read speech through a simulated telephone line. Callers pause more than readers.
@@ -13,7 +13,7 @@ datasets:
   - name: test-clean
     path: ../data/LibriSpeech/test-clean
     max_duration_s: 4
-    limit: 7
+    limit: 16
     degrade: [phone]
     keep_clean: false
 systems:
