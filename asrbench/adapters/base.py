@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
 from asrbench.transcript import Transcript
 
@@ -63,6 +63,9 @@ class Adapter:
     asynchronous: bool = False
     #: It runs in a server: streams are always really paced, and memory is not measured.
     remote: bool = False
+    #: `prepare`, `stream` and `transcribe` may be called from several threads at once. "batched"
+    #: says that the adapter also merges the steps of those threads' streams into one.
+    concurrency: Literal["shared", "batched"] | None = None
     #: Sentences that a reader of its figures needs. Reports print them.
     notes: Sequence[str] = ()
 
@@ -138,6 +141,7 @@ class Adapter:
             "lookahead_ms": None if self.lookahead_ms is None else float(self.lookahead_ms),
             "stages": list(self.stages),
             "sample_rate": int(self.sample_rate),
+            "concurrency": self.concurrency,
         }
 
     @classmethod

@@ -4,8 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from asrbench.results.capacity_records import Traffic
+from asrbench.results.capacity_records import Serving, Traffic
 from asrbench.results.rows import Row, Scored, Spread
+
+DelayOf = Literal["answer", "final text", "turn", "request"]
 
 
 class LoadRow(Row):
@@ -13,10 +15,12 @@ class LoadRow(Row):
     level: float
     """Streams at once, or file requests per second."""
     chunk_ms: int | None = None
-    delay_of: Literal["answer", "final text", "request"] | None = None
+    silence_ms: int | None = None
+    """The silence that ended a turn, where each stream was a call of turns."""
+    delay_of: DelayOf | None = None
     """An answer is timed from when the chunk that it covers was due. Where answers have no audio
-    position, the final text is timed from the end of the audio. A request is timed from its
-    scheduled arrival."""
+    position, the final text is timed from the end of the audio. A turn is timed from the end of
+    its silence, and a request from its scheduled arrival."""
     delay_ms: Spread = Spread()
     calls: int = 0
     errors: int = 0
@@ -37,6 +41,15 @@ class LoadRow(Row):
     p95_bounds_ms: tuple[float, float | None] | None = None
     """One-sided 95% bounds on the steady state's p95. Too few calls give no upper one."""
     duration_s: float | None = None
+    serving: Serving | None = None
+    """How a local engine took the calls: on one `shared` model, `batched` across streams, or in
+    `workers` that each take one at a time."""
+    workers: int | None = None
+    peak_rss_bytes: int | None = None
+    """Of all the workers together, with the pages that they share counted once."""
+    peak_gpu_bytes: int | None = None
+    """How far the whole device's use had grown, by the end of the level."""
+    out_of_memory: bool = False
 
 
 class LoadLimitRow(Row):
@@ -44,6 +57,14 @@ class LoadLimitRow(Row):
     p95_budget_ms: float
     most: float | None = None
     """The highest level that meets the budget, with no miss below it."""
+    missed_at: float | None = None
+    """The lowest level that misses it."""
+    searched: bool = False
+    """`streams: auto` chose the levels."""
+    calls_per_machine: int | None = None
+    """The live calls that were playing at `most`."""
+    cost_per_call_hour: float | None = None
+    """On a machine that is that full, in the currency of the system's `price`."""
     verdict: str
 
 
@@ -58,4 +79,8 @@ class ThroughputRow(Row, Scored):
     """With every worker busy, and for the whole dataset where `limit` drew from it."""
     cost_per_audio_hour: float | None = None
     """In the currency of the system's `price`."""
+    joules_per_audio_hour: float | None = None
+    """All that the GPU drew, by NVML's energy counter. The host's share is not in it."""
+    idle_watts: float | None = None
+    """What the GPU drew with the model loaded, and no work."""
     retries: int = 0

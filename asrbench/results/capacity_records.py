@@ -7,6 +7,7 @@ from msgspec import Struct
 from asrbench.results.record import Record
 
 Traffic = Literal["streams", "requests"]
+Serving = Literal["shared", "batched", "workers"]
 
 
 def fleet_measure(workers: int) -> str:
@@ -66,6 +67,21 @@ class Level(Record, kw_only=True):
     #: Null in older runs, whose levels lasted the suite's `duration_s` or 20 s, and whose streams
     #: were cut to half of that.
     duration_s: float | None = None
+    #: A short playing that only steers the search, and makes no row.
+    trial: bool = False
+    #: How much of it was played, if it was given up because too many calls were late.
+    played_s: float | None = None
+    #: Set where each call was a turn, which this much silence ended.
+    silence_ms: int | None = None
+    #: Turns were given whole, as files.
+    whole_turns: bool = False
+    #: These four are set for a local engine.
+    serving: Serving | None = None
+    workers: int | None = None
+    peak_rss_bytes: int | None = None
+    peak_gpu_bytes: int | None = None
+    #: Why it could not be played in the machine's memory.
+    out_of_memory: str | None = None
 
 
 class Fleet(Record, kw_only=True):
@@ -84,3 +100,6 @@ class Fleet(Record, kw_only=True):
     #: The workers' time that went on failed calls and on waiting out rate limits.
     lost_s: float = 0
     failed_clips: list[str] = []
+    #: The GPU's mean power over the pass, and before it with the model loaded.
+    watts: float | None = None
+    idle_watts: float | None = None

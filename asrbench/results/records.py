@@ -94,6 +94,7 @@ class Abilities(Struct):
     lookahead_ms: float | None
     stages: list[str]
     sample_rate: int
+    concurrency: Literal["shared", "batched"] | None = None
 
 
 class Engine(Record, kw_only=True):
