@@ -74,6 +74,9 @@ class Adapter:
     #: The modules that `load` imports, and the extra of asrbench that installs them.
     requires: ClassVar[Sequence[str]] = ()
     extra: ClassVar[str | None] = None
+    #: Modules that `load` imports, and that are slow to import but touch no device. Workers are
+    #: then forked from a process that has imported them.
+    preload: ClassVar[Sequence[str]] = ()
     #: It runs on an Apple GPU through torch, so `device: auto` may choose "mps".
     mps: ClassVar[bool] = False
     #: What its tests run against, in a few words. `asrbench adapters` shows it.

@@ -36,6 +36,7 @@ class Transformers(LocalModel):
     mps = True
     requires = ("torch", "transformers")
     extra = "transformers"
+    preload = ("asrbench.adapters.pretrained.loading", "asrbench.adapters.pretrained.speedups")
     tested = "Parakeet TDT and CTC; other families on tiny random models"
     Options: ClassVar[type[BaseModel]] = TransformersOptions
     #: The name of the one family that a subclass takes.
