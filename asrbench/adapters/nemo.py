@@ -31,6 +31,7 @@ class Nemo(LocalModel):
         keyword_weight: PositiveFloat = 1.0
 
     requires = ("nemo", "torch")
+    preload = ("nemo.collections.asr.models",)
     extra = "nemo"
     stages = ADAPTER_STAGES
     beams = True

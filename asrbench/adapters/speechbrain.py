@@ -23,6 +23,7 @@ class SpeechBrain(LocalModel):
         context_ms: PositiveInt = 2560
 
     requires = ("speechbrain", "torch", "torchaudio")
+    preload = ("speechbrain.inference.interfaces",)
     extra = "speechbrain"
     stages = ADAPTER_STAGES
     beams = True

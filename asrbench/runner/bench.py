@@ -3,12 +3,13 @@
 import tempfile
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 from asrbench.results.log import SampleLog
 from asrbench.results.records import Alone, Call, Engine, Failure, Role, Settings
 from asrbench.runner.caller import Caller
+from asrbench.runner.deadline import Deadline
 from asrbench.runner.executor import After, Executor, Skip, Tasks
 from asrbench.runner.job import Job
 from asrbench.runner.novelty import Novelty
@@ -25,9 +26,15 @@ MAX_FAILURES = 10
 class Bench(Executor):
     """The `Executor` that is this machine. It warms up workers, and has them take turns."""
 
-    def __init__(self, job: Job, log: SampleLog, progress: Progress | None = None) -> None:
-        super().__init__(job, log, progress)
-        self._pool = Pool(job, log)
+    def __init__(
+        self,
+        job: Job,
+        log: SampleLog,
+        progress: Progress | None = None,
+        deadline: Deadline | None = None,
+    ) -> None:
+        super().__init__(job, log, progress, deadline)
+        self._pool = Pool(job, log, self.deadline)
         self.engines, self.printed = self._pool.engines, self._pool.printed
         #: Systems that could not be loaded, or loaded again.
         self.lost = self._pool.lost
@@ -35,13 +42,16 @@ class Bench(Executor):
         self.block_order = list(job.launches)
         self._scratch = tempfile.TemporaryDirectory(prefix="asrbench-")
         novelty = Novelty(job, self.engines, log.all(Call))
-        self.caller = Caller(job, Path(self._scratch.name), novelty)
+        self.caller = Caller(job, Path(self._scratch.name), novelty, self.deadline)
         self._described = {(s.system, s.beam_size, s.chunk_ms) for s in log.all(Settings)}
+        self._is_sibling = False
         self._fatal: set[tuple[str, Task]] = set()
         self._failures_in_a_row: Counter[tuple[str, Config]] = Counter()
 
     def __exit__(self, *error: object) -> None:
-        with self._scratch:
+        with self._scratch, ExitStack() as last:
+            if not self._is_sibling:
+                last.callback(self._pool.templates.close)
             self.retire()
 
     @property
@@ -53,15 +63,20 @@ class Bench(Executor):
         """`together` loads the systems at once, which is quicker but spoils their load times."""
         self._pool.load_all(together, self.progress)
 
-    def worker(self, name: str) -> Worker:
-        """A system's worker, loaded and runnable, but not warmed up: `ready` does that."""
-        return self._pool.take(name)[0]
+    def worker(self, name: str, independent: bool = True) -> Worker:
+        """A system's worker, loaded and runnable, but not warmed up: `ready` does that.
+
+        A new one is quicker to start if it need not be an `independent` reading of the spread
+        between workers.
+        """
+        return self._pool.take(name, independent and not self._is_sibling)[0]
 
     def sibling(self) -> "Bench":
         """Another bench with this one's job, log and engines, whose workers run beside its own."""
-        other = Bench(self.job, self.log)
+        other = Bench(self.job, self.log, deadline=self.deadline)
         other.engines = other._pool.engines = self.engines
         other.printed = other._pool.printed = self.printed
+        other._is_sibling, other._pool.templates = True, self._pool.templates
         other.caller.novelty = self.caller.novelty
         return other
 
@@ -198,7 +213,7 @@ class Bench(Executor):
 
     def _take(self, name: str) -> tuple[Worker, bool]:
         try:
-            return self._pool.take(name)
+            return self._pool.take(name, not self._is_sibling)
         except WorkerError as error:
             if error.cause != "out of memory" or not self._pool.has_neighbours(name):
                 self._pool.lose(name, error)

@@ -13,6 +13,7 @@ from asrbench.data.derived import materialise
 from asrbench.errors import AsrbenchError
 from asrbench.results.records import Call, Role, Stream
 from asrbench.results.turn_records import wait_of
+from asrbench.runner.deadline import Deadline
 from asrbench.runner.job import Job
 from asrbench.runner.novelty import Novelty, Seeds
 from asrbench.runner.process import Worker, WorkerError
@@ -34,7 +35,8 @@ WARMUP_STREAM_S = 10
 class Caller:
     """Sends a task to a worker, with its audio, its timeout and any retries."""
 
-    def __init__(self, job: Job, scratch: Path, novelty: Novelty) -> None:
+    def __init__(self, job: Job, scratch: Path, novelty: Novelty, deadline: Deadline) -> None:
+        self._deadline = deadline
         self._job, self._scratch, self.novelty = job, scratch, novelty
         self._utterances = Utterances(job, scratch)
         #: Systems whose rate limit outlasted the waits, and that have not answered since.
@@ -102,7 +104,7 @@ class Caller:
                 error.retries = retries
                 if error.cause != "retry":
                     raise
-                time.sleep(self._wait_s(name, error))
+                self._deadline.sleep(self._wait_s(name, error))
                 retries += 1
             else:
                 self._refusing.discard(name)

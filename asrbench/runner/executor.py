@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from asrbench.results.log import SampleLog
 from asrbench.results.records import Abilities, Call, Engine, Stream
+from asrbench.runner.deadline import Deadline
 from asrbench.runner.job import Job
 from asrbench.runner.process import Printed
 from asrbench.runner.progress import Progress
@@ -28,9 +29,16 @@ class Executor(ABC):
     engines: dict[str, Engine]
     printed: Printed
 
-    def __init__(self, job: Job, log: SampleLog, progress: Progress | None = None) -> None:
+    def __init__(
+        self,
+        job: Job,
+        log: SampleLog,
+        progress: Progress | None = None,
+        deadline: Deadline | None = None,
+    ) -> None:
         self.job, self.log = job, log
         self.progress = progress or Progress()
+        self.deadline = deadline or Deadline()
         #: The tasks, with their systems, that have a sample.
         self.done = finished([*log.all(Call), *log.all(Stream)])
 

@@ -12,11 +12,13 @@ from asrbench.errors import AsrbenchError, InputError
 from asrbench.results.log import SampleLog
 from asrbench.results.records import Alone, Engine, Failure, Imported, Loaded
 from asrbench.runner import hardware
+from asrbench.runner.deadline import Deadline
 from asrbench.runner.job import Job
 from asrbench.runner.neighbours import CpuMeter
-from asrbench.runner.process import Printed, Worker, WorkerError
+from asrbench.runner.process import PACKAGE_DIR, Printed, Worker, WorkerError
 from asrbench.runner.progress import Progress
 from asrbench.runner.provenance import masked_digests
+from asrbench.runner.templates import Templates
 from asrbench.runner.worker.identity import digest
 
 #: Systems share memory only while this share of it stays free for their calls.
@@ -26,8 +28,8 @@ FREE_SHARE = 0.1
 class Pool:
     """Starts, suspends and ends workers, and logs what each turned out to be."""
 
-    def __init__(self, job: Job, log: SampleLog) -> None:
-        self.job, self.log = job, log
+    def __init__(self, job: Job, log: SampleLog, deadline: Deadline) -> None:
+        self.job, self.log, self._deadline = job, log, deadline
         #: What each system that has loaded is.
         self.engines: dict[str, Engine] = {}
         #: Systems that could not be loaded, or loaded again.
@@ -36,6 +38,7 @@ class Pool:
         #: Whether only one system may be in memory.
         self.alone = False
         self.printed = Printed()
+        self.templates = Templates(job.suite.load_timeout_s, self.printed, deadline)
         self.meter = CpuMeter(log)
         self._running: str | None = None
         self._started = max((loaded.worker for loaded in log.all(Loaded)), default=0)
@@ -54,7 +57,7 @@ class Pool:
         problems: dict[str, list[str]] = defaultdict(list)
         starting = names if together and not self.alone else []
         for name in starting:
-            self._spawn(name)
+            self._spawn(name, at_once=True)
         for name in names:
             progress.turn(name)
             try:
@@ -77,8 +80,11 @@ class Pool:
         for name in starting:
             self._suspend(name)
 
-    def take(self, name: str) -> tuple[Worker, bool]:
-        """Make a system's worker the runnable one, and say whether another had that place."""
+    def take(self, name: str, independent: bool = True) -> tuple[Worker, bool]:
+        """Make a system's worker the runnable one, and say whether another had that place.
+
+        A new one that need not be `independent` may share its hash seed with an earlier one.
+        """
         handed_over = self._running not in (None, name)
         if self._running and handed_over:
             self._suspend(self._running)
@@ -89,8 +95,7 @@ class Pool:
                 self.go_alone(f"{name} was killed for lack of memory while it waited")
             self.retire([name])
         if name not in self.workers:
-            self._spawn(name)
-            self._finish_loading(name)
+            self._finish_loading(name, self._spawn(name, independent))
         elif self._running != name:
             self.workers[name].resume()
         self._running = name
@@ -123,6 +128,7 @@ class Pool:
     def go_alone(self, reason: str) -> None:
         if not self.alone and len(self.job.launches) > 1:
             self.alone = True
+            self.templates.close()
             self.log.append(Alone(reason=reason))
 
     def lose(self, name: str, error: WorkerError) -> None:
@@ -157,13 +163,24 @@ class Pool:
         if neighbours and free < FREE_SHARE * total:
             self.go_alone("together the systems leave too little memory free")
 
-    def _spawn(self, name: str) -> None:
+    def _spawn(self, name: str, independent: bool = True, at_once: bool = False) -> float:
+        """Ask a new worker to load, and return the seconds of importing that came before.
+
+        `at_once` waits for nothing.
+        """
         launch = self.job.launches[name]
         system, adapter = launch.system, launch.system.adapter
         with suppress(InputError):  # its own interpreter may know a plugin that this one lacks
             adapter = locate(adapter, launch.base_dir)
         self._started += 1
-        worker = self.workers[name] = Worker(launch, self._started)
+        if self.alone:
+            self.templates.close()
+        # The worker of another release, which a gate may run, may know of no templates.
+        if at_once or self.alone or launch.package_dir != PACKAGE_DIR:
+            worker, import_s = Worker(launch, self._started, self._deadline), 0.0
+        else:
+            worker, import_s = self.templates.start(launch, self._started, adapter, independent)
+        self.workers[name] = worker
         worker.send(
             "load",
             adapter=adapter,
@@ -174,8 +191,9 @@ class Pool:
             base_dir=str(launch.base_dir),
             boundary=list(self.job.suite.stages),
         )
+        return import_s
 
-    def _finish_loading(self, name: str) -> None:
+    def _finish_loading(self, name: str, import_s: float = 0.0) -> None:
         worker = self.workers[name]
         try:
             loaded = worker.receive(self.job.suite.load_timeout_s)
@@ -186,6 +204,7 @@ class Pool:
         except WorkerError:
             self.retire([name])
             raise
+        loaded["seconds"] += import_s
         self.log.append(Loaded(system=name, worker=worker.number, **loaded))
 
     def _identify(self, name: str, worker: Worker) -> None:

@@ -6,12 +6,13 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +22,13 @@ import asrbench
 from asrbench.adapters.remote.secrets import redact, remember_keys
 from asrbench.errors import InputError
 from asrbench.runner.cgroups import memory_limit
+from asrbench.runner.deadline import Deadline, OutOfTime
 from asrbench.suite.model import System
 
+PACKAGE_DIR = Path(asrbench.__file__).parent
 BOOT = Path(__file__).parent / "worker" / "boot.py"
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-CLOSE_TIMEOUT_S = 5
+CLOSE_TIMEOUT_S, FORK_TIMEOUT_S = 5, 60
 
 #: Once its input closes, which happens however the parent ends, this kills every process that
 #: has the worker's tag in its environment and, unless it was sent a line, the worker's group.
@@ -54,7 +57,7 @@ class Launch:
     import_paths: tuple[Path, ...] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
     #: The copy of asrbench that the worker imports.
-    package_dir: Path = Path(asrbench.__file__).parent
+    package_dir: Path = PACKAGE_DIR
 
     @property
     def python(self) -> str:
@@ -85,10 +88,15 @@ class WorkerError(Exception):
 
 
 class Worker:
-    """A process, and any that it starts, in a group that can be suspended and killed as one."""
+    """A process, and any that it starts, in a group that can be suspended and killed as one.
 
-    def __init__(self, launch: Launch, number: int) -> None:
-        self.number = number
+    It is a fork of `template` if one is given, and otherwise a new interpreter.
+    """
+
+    def __init__(
+        self, launch: Launch, number: int, deadline: Deadline, template: "Worker | None" = None
+    ) -> None:
+        self.number, self.deadline = number, deadline
         remember_keys(launch.system.options)
         #: The configurations that it has been warmed up for.
         self.warm: set[object] = set()
@@ -101,26 +109,18 @@ class Worker:
         self.imported: dict[str, str] = {}
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
         ours, theirs = socket.socketpair()
-        threads = launch.system.threads
-        limits = dict.fromkeys(THREAD_VARIABLES, str(threads)) if threads else {}
-        arguments = [theirs.fileno(), launch.package_dir, *launch.import_paths]
+        self._busy = False
+        self._forking = threading.Lock()
         try:
             with theirs:
-                self._process = subprocess.Popen(
-                    [launch.python, "-P", "-u", BOOT, *map(str, arguments)],
-                    stdin=subprocess.DEVNULL,
-                    stdout=self._output,
-                    stderr=subprocess.STDOUT,
-                    pass_fds=[theirs.fileno()],
-                    env={**os.environ, **limits, **launch.environment, tag: "1"},
-                    start_new_session=True,
+                files = theirs.fileno(), self._output.fileno()
+                self._process = (
+                    template.fork(tag, *files) if template else _interpreter(launch, tag, *files)
                 )
-        except OSError as error:
+        except BaseException:
             ours.close()
             self._output.close()
-            raise InputError(
-                f"system {launch.system.name}: cannot run {launch.python}: {error.strerror}"
-            ) from None
+            raise
         self.pid = self._process.pid
         self._connection = Connection(ours.detach())
         self._reaper = subprocess.Popen(
@@ -131,9 +131,11 @@ class Worker:
             start_new_session=True,
         )
         self._reaper.wait()
-        self._busy = False
         with suppress(OSError):  # if memory runs out, the kernel takes a worker and not the run
             Path(f"/proc/{self.pid}/oom_score_adj").write_text("1000")
+        if template:
+            with suppress(EOFError, OSError):  # its first request reports a dead worker
+                self._connection.recv()  # it now has a group of its own
 
     @property
     def alive(self) -> bool:
@@ -155,9 +157,12 @@ class Worker:
             self._connection.send((operation, arguments))
 
     def receive(self, timeout_s: float) -> Any:
+        wait_s = self.deadline.capped(timeout_s)
         try:
-            if not self._answers_within(timeout_s):
+            if not self._answers_within(wait_s):
                 self.kill()
+                if wait_s < timeout_s:
+                    raise OutOfTime
                 raise WorkerError("timeout", f"no answer in {timeout_s:.3g} s, the timeout")
             reply = self._connection.recv()
         except (EOFError, OSError):
@@ -187,7 +192,7 @@ class Worker:
         try:
             if self.alive and not self._busy:
                 self.resume()
-                with suppress(WorkerError):
+                with suppress(WorkerError, OutOfTime):
                     self.ask("close", CLOSE_TIMEOUT_S)
         finally:
             self.kill()
@@ -201,12 +206,28 @@ class Worker:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(CLOSE_TIMEOUT_S)
         self.kill()
-        status = self._process.returncode
+        status = self._process.wait()
         if status == -signal.SIGKILL and _oom_kills() > self._oom_kills:
             return WorkerError("out of memory", "the system ran out of memory and killed it")
         how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         last = self._printed(2000).strip().rpartition("\n")[2]
         return WorkerError("crash", f"the worker died ({how})" + (f": {last}" if last else ""))
+
+    def fork(self, tag: str, *files: int) -> "Fork":
+        """Have a template fork a worker that has these files as its socket and its output."""
+        with self._forking, socket.socket(fileno=os.dup(self._connection.fileno())) as ours:
+            self.send("fork", tag=tag)
+            with suppress(OSError):
+                socket.send_fds(ours, [b"f"], files)
+            return Fork(self.receive(FORK_TIMEOUT_S), self)
+
+    def reap(self, pid: int) -> int:
+        """The exit status of one of a template's forks, which has ended."""
+        with self._forking:
+            try:
+                return self.ask("reap", pid=pid)
+            except WorkerError:  # the template was killed, and nobody else knows
+                return -signal.SIGKILL
 
     def _answers_within(self, timeout_s: float) -> bool:
         if not (limit := self._memory_limit):
@@ -230,6 +251,48 @@ class Worker:
     def _signal(self, number: int) -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.pid, number)
+
+
+class Fork:
+    """A template's child, with the methods of `subprocess.Popen` that a `Worker` uses."""
+
+    def __init__(self, pid: int, template: Worker) -> None:
+        self.pid, self._template = pid, template
+        self._pidfd = os.pidfd_open(pid)  # type: ignore[attr-defined,unused-ignore]
+        self._status: int | None = None
+
+    def poll(self) -> int | None:
+        with suppress(subprocess.TimeoutExpired):
+            return self.wait(0)
+        return None
+
+    def wait(self, timeout: float | None = None) -> int:
+        if self._status is None:
+            if not wait([self._pidfd], timeout):
+                raise subprocess.TimeoutExpired("worker", timeout or 0)
+            self._status = self._template.reap(self.pid)
+            os.close(self._pidfd)
+        return self._status
+
+
+def _interpreter(launch: Launch, tag: str, connection: int, output: int) -> subprocess.Popen[bytes]:
+    threads = launch.system.threads
+    limits = dict.fromkeys(THREAD_VARIABLES, str(threads)) if threads else {}
+    arguments = [connection, launch.package_dir, *launch.import_paths]
+    try:
+        return subprocess.Popen(
+            [launch.python, "-P", "-u", BOOT, *map(str, arguments)],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            pass_fds=[connection],
+            env={**os.environ, **limits, **launch.environment, tag: "1"},
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise InputError(
+            f"system {launch.system.name}: cannot run {launch.python}: {error.strerror}"
+        ) from None
 
 
 def _oom_kills() -> int:

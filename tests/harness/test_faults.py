@@ -1,4 +1,3 @@
-import time
 from types import SimpleNamespace
 
 import pytest
@@ -167,7 +166,7 @@ def test_a_limit_by_the_minute_is_waited_out_and_a_spent_quota_only_once(world, 
     clock = world.folder / "now"
     clock.write_text("0")
     sleep = lambda seconds: clock.write_text(str(float(clock.read_text()) + seconds))  # noqa: E731
-    monkeypatch.setattr("asrbench.runner.caller.time", SimpleNamespace(sleep=sleep, time=time.time))
+    monkeypatch.setattr("asrbench.runner.deadline.time", SimpleNamespace(sleep=sleep))
     world.clips([0.1] * 12)
     world.adapters(
         """

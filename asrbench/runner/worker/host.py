@@ -1,7 +1,10 @@
 """The operations that a worker offers, around one loaded adapter."""
 
+import importlib
 import json
+import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +17,7 @@ from asrbench.data.audio import decode, resample
 from asrbench.data.clip import Source
 from asrbench.errors import InputError
 from asrbench.mismatch import explaining_torchaudio
-from asrbench.runner.worker import contention, device, identity, memory, traffic
+from asrbench.runner.worker import contention, device, fork, identity, memory, traffic
 from asrbench.runner.worker.dither import dithered
 from asrbench.runner.worker.options import construct
 from asrbench.runner.worker.pacer import Pacer
@@ -31,10 +34,30 @@ class Operations:
     adapter: Adapter
     boundary: list[str]
 
-    def __init__(self) -> None:
+    def __init__(self, fd: int) -> None:
+        """`fd` is the socket that requests come on."""
+        self._fd = fd
+        self._kind: type[Adapter] | None = None
         self.imports = identity.Imports()
         self._uncontended = False
         self._children_s = 0.0
+
+    def preload(self, adapter: str, base_dir: str) -> dict[str, Any]:
+        """Import an adapter and the modules that it lists, and say whether to fork from here."""
+        files, started = fork.open_files(), time.perf_counter()
+        with explaining_torchaudio():
+            modules = _preloads(self._find(adapter, base_dir))
+            for module in modules:
+                importlib.import_module(module)
+        seconds = time.perf_counter() - started
+        return {"seconds": seconds, "forks": bool(modules) and fork.is_safe(files)}
+
+    def fork(self, tag: str) -> int:
+        """Both processes answer, each on its own socket: a template with its fork's id."""
+        return fork.fork(self._fd, tag)
+
+    def reap(self, pid: int) -> int:
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
     def load(
         self,
@@ -50,8 +73,7 @@ class Operations:
         remember_keys(options)
         self.boundary = boundary
         with explaining_torchaudio():
-            kind = find(adapter, Path(base_dir))
-            require(kind)
+            kind = self._find(adapter, base_dir)
             chosen = device.choose(wanted_device, kind, gpu_present)
             self.adapter = construct(kind, options, chosen, threads, Path(base_dir))
             self.adapter.load()
@@ -164,7 +186,13 @@ class Operations:
         return memory.children_cpu_s() > self._children_s
 
     def close(self) -> None:
-        self.adapter.close()
+        if hasattr(self, "adapter"):
+            self.adapter.close()
+
+    def _find(self, adapter: str, base_dir: str) -> type[Adapter]:
+        self._kind = self._kind or find(adapter, Path(base_dir))
+        require(self._kind)
+        return self._kind
 
     def _prepare(self, decoding: Decoding) -> float | None:
         if not self.adapter.defines("prepare"):
@@ -195,3 +223,9 @@ class Operations:
                 f"the boundary leaves out {' and '.join(unmarked)}, which its adapter does not "
                 "declare in `stages`. Use the boundary array-to-text or file-to-text."
             )
+
+
+def _preloads(kind: type[Adapter]) -> Sequence[str]:
+    """A subclass with its own `load` inherits none: it may set something up before they run."""
+    nearest = next(base for base in kind.__mro__ if vars(base).keys() & {"load", "preload"})
+    return vars(nearest).get("preload", ())

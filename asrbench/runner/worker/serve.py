@@ -26,8 +26,7 @@ def serve(fd: int) -> None:
         except EOFError:
             return
         try:
-            if operation == "load":
-                operations = _new_operations()
+            operations = operations or _new_operations(fd)
             reply = {"value": getattr(operations, operation)(**arguments)}
         except Exception as error:
             traceback.print_exc()
@@ -37,14 +36,14 @@ def serve(fd: int) -> None:
         connection.send(reply)
 
 
-def _new_operations() -> Any:
+def _new_operations(fd: int) -> Any:
     try:
         from asrbench.runner.worker.host import Operations
     except ModuleNotFoundError as error:
         raise InputError(
             f"its interpreter lacks {error.name}; install numpy, soundfile, soxr and pydantic there"
         ) from None
-    return Operations()
+    return Operations(fd)
 
 
 def _disconnect(fd: int) -> None:
