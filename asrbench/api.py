@@ -27,7 +27,8 @@ from asrbench.runner.executor import Executor
 from asrbench.runner.hardware import this_host
 from asrbench.runner.job import Job
 from asrbench.runner.progress import Progress
-from asrbench.runner.provenance import new_log, refuse_other_job
+from asrbench.runner.provenance import new_log
+from asrbench.runner.resuming import take_up, with_earlier
 
 
 class Results:
@@ -106,7 +107,8 @@ def run(
     # A run that is resumed has been checked, and is refused if its data has changed since.
     verify = not (resume and out and Path(out, LOG_NAME).exists())
     systems = [systems] if isinstance(systems, str) else systems
-    job = Job.read(Path(suite), systems, verify=verify)
+    chosen = systems if verify else with_earlier(Path(out or ""), systems)
+    job = Job.read(Path(suite), chosen, verify=verify)
     with output_folder(out, job.suite.name or "run") as folder:
         earlier, executor = earlier_log(folder, resume), None
         try:
@@ -130,7 +132,7 @@ def _executor(
 ) -> Iterator[Executor]:
     def log_on(host: Host) -> SampleLog:
         if earlier:
-            refuse_other_job(earlier, job, host)
+            take_up(earlier, job, host)
         log = earlier or new_log(job, host)
         keep_normalized(log, job.base_dir)
         return log

@@ -14,10 +14,15 @@ def rows(samples: Samples, system: System) -> Iterator[BeamRow]:
     spec, engine = samples.suite.measures(system).beam, samples.engines.get(system.name)
     if not spec:
         return
+    # A sweep that was added to a run has its system's own beam size from an earlier sitting.
+    when = {frozenset(samples.sittings.of(system.name, "offline", size)) for size in spec.sizes}
     for beam_size in spec.sizes:
         # Only the passes that every beam size took part in, so that drift touches all alike.
         calls = samples.calls_of(system.name, "offline", beam_size)
         calls = calls[calls["repeat"] < spec.repeats]
+        if len(when) > 1:
+            seconds = samples.sittings.paired_seconds(system.name, calls)
+            calls = calls.assign(seconds=seconds, rtf=seconds / calls["audio_s"])
         fixed = engine is not None and not engine.abilities.beams
         if fixed or calls.empty:
             reason = f"{NOT_APPLICABLE}: the adapter takes no beam size"

@@ -64,7 +64,10 @@ class Offline(Evidence):
 
     @cached_property
     def seconds(self) -> np.ndarray:
-        """A row for each clip and a column for each timed pass; NaN where there was no call."""
+        """A row for each clip and a column for each timed pass; NaN where there was no call.
+
+        The slowdown of a later sitting is taken out.
+        """
         wanted = self.samples.suite.measures(self.system)
         passes = wanted.rtf.repeats if wanted.rtf and self.is_own_beam else 0
         if not passes and wanted.beam and self.beam_size in wanted.beam.sizes:
@@ -73,7 +76,8 @@ class Offline(Evidence):
         rows, repeats = self._rows(calls["clip"]), calls["repeat"].to_numpy()
         kept = (rows >= 0) & (repeats < passes)
         table = np.full((len(self.clips), repeats[kept].max(initial=-1) + 1), np.nan)
-        table[rows[kept], repeats[kept]] = calls["seconds"].to_numpy()[kept].clip(1e-9)
+        seconds = self.samples.sittings.paired_seconds(self.system.name, calls)
+        table[rows[kept], repeats[kept]] = seconds[kept].clip(1e-9)
         return table / self.batch_gain
 
     @property

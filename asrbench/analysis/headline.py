@@ -81,6 +81,9 @@ def _time(row: OfflineChoice, evidence: Offline, shared: np.ndarray) -> None:
     if not len(clip):
         row.reasons["total_rtf"] = "not measured: `measure` does not name rtf"
         return
+    later = evidence.samples.sittings.slowdown(row.system, "offline", evidence.beam_size)
+    if later.anchor:
+        row.slowdown, row.anchor = later.factor, later.anchor
     calls = seconds[clip, worker]
     rtf = calls / audio_s[clip]
     row.n, row.workers = len(calls), len(set(worker.tolist()))

@@ -1,13 +1,15 @@
 """Any metric of the catalogue, compared between two configurations on the clips of one dataset."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
-from asrbench.analysis import figures, paired
+from asrbench.analysis import figures, paired, unpaired
 from asrbench.analysis.evidence import Evidence, Offline, Streamed, Turned
 from asrbench.analysis.paired import Change, Verdict
+from asrbench.analysis.unpaired import Lags, Timed
 from asrbench.metrics import Metric
 from asrbench.suite.model import Price
 
@@ -33,6 +35,18 @@ class Judgement:
         )
 
     @classmethod
+    def across_sittings(
+        cls, metric: Metric, found: Change, a: Timed, b: Timed, lags_ms: Lags | None = None
+    ) -> "Judgement":
+        """As `of`, for sides that a resumed run may have measured at different times."""
+        if not unpaired.apart(metric, a, b):
+            return cls.of(metric, found)
+        result = cls.of(metric, unpaired.allowed_for(metric, found, a, b, lags_ms))
+        if result.to_settle and paired.verdict(metric, found) != "undecided":
+            return replace(result, to_settle=unpaired.TO_SETTLE)
+        return result
+
+    @classmethod
     def spoilt_by(cls, found: Change, system: str) -> "Judgement":
         return cls(found, "undecided", f"it takes a run in which {system} finishes every clip")
 
@@ -42,14 +56,34 @@ def judge(metric: Metric, a: Evidence, b: Evidence) -> Judgement | None:
     if (found := _change(metric, a, b)) is None:
         return None
     found = replace(found, unheard=max(round(a.clips["weight"].sum()) - len(a.clips), 0))
-    result = Judgement.of(metric, found)
+    sides, lags_ms = (_timed(a), _timed(b)), None
+    if metric.kind == "delay" and unpaired.apart(metric, *sides):
+        lags_ms = _lag_ms(a, found.a), _lag_ms(b, found.b)
+    result = Judgement.across_sittings(metric, found, *sides, lags_ms)
     favoured = {"better": [(b, a)], "worse": [(a, b)]}
     for own, other in favoured.get(result.verdict, [(a, b), (b, a)]):
         lost = other.finished & ~own.finished
         decided = result.verdict != "undecided"
         if lost.any() and not (decided and _holds_despite(metric, a, b, lost, result.verdict)):
-            return Judgement.spoilt_by(found, own.system.name)
+            return Judgement.spoilt_by(result.found, own.system.name)
     return result
+
+
+def _timed(own: Evidence) -> Timed:
+    if isinstance(own, Offline):
+        return Timed(own.samples, own.system, "offline", own.beam_size)
+    return Timed(own.samples, own.system, "turns" if isinstance(own, Turned) else "streaming")
+
+
+def _lag_ms(own: Evidence, delay_ms: float) -> float:
+    """The most of a delay that is the engine's own time, and no wait for audio or silence."""
+    if isinstance(own, Turned) and own.wait != "own":
+        return max(delay_ms - own.wait, 0)
+    if isinstance(own, Streamed):
+        sources = (list(chain(*own.values(source))) for source in ("first_token", "final"))
+        if lags := [float(np.quantile(values, 0.95)) for values in sources if values]:
+            return min(abs(delay_ms), max(*lags, 0))
+    return abs(delay_ms)
 
 
 def _holds_despite(

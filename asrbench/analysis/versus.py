@@ -9,6 +9,7 @@ from asrbench.analysis import paired
 from asrbench.analysis.budgets import place, row_place
 from asrbench.analysis.evidence import Offline, Streamed, Turned, by_dataset
 from asrbench.analysis.judgement import Judgement, judge
+from asrbench.analysis.unpaired import Timed
 from asrbench.metrics import METRICS, SELECTORS, Metric
 from asrbench.results.headline import Versus
 from asrbench.results.records import Clock
@@ -71,7 +72,7 @@ def _compare(metric: Metric, a: _Side, b: _Side) -> Placed | None:
     if table == "rtf" or metric.counts:
         found = judge(metric, a.offline, b.offline)
         return (found, "") if found else None
-    placed = _by_rows(metric, *_chosen(metric, a.rows(table), b.rows(table)))
+    placed = _by_rows(metric, (a, b), *_chosen(metric, a.rows(table), b.rows(table)))
     if not placed and metric.name == "cost_per_audio_hour":
         found = judge(metric, a.offline, b.offline)
         return (found, "one clip at a time") if found else None
@@ -86,7 +87,7 @@ def _live(metric: Metric, a: _Side, b: _Side) -> Placed | None:
     alike = ((x, y) for x in ours for y in theirs if x.chunk_ms == y.chunk_ms)
     first, second = next(alike, (ours[0], theirs[0]))
     if not (metric.counts or metric.source or metric.kind == "time"):
-        return _by_rows(metric, first, second)
+        return _by_rows(metric, (a, b), first, second)
     clock: Clock = "replay" if first.clock == second.clock == "replay" else "paced"
     found = judge(metric, a.streamed(first.chunk_ms, clock), b.streamed(second.chunk_ms, clock))
     return (
@@ -103,7 +104,7 @@ def _turns(metric: Metric, a: _Side, b: _Side) -> Placed | None:
     if not alike:
         return None
     if metric.name.endswith(".p99"):  # resampling sees too little of so far a tail
-        return _by_rows(metric, *alike[0])
+        return _by_rows(metric, (a, b), *alike[0])
     wait, sides = alike[0][0].silence_ms, (a.offline, b.offline)
     found = judge(metric, *(Turned(s.samples, s.system, s.clips, s.beam_size, wait) for s in sides))
     return (found, place({"silence_ms": wait})) if found else None
@@ -128,16 +129,17 @@ def _chosen(metric: Metric, ours: list[Any], theirs: list[Any]) -> tuple[Any, An
     return (first, second) if same_audio else (None, None)
 
 
-def _by_rows(metric: Metric, a: Any, b: Any) -> Placed | None:
+def _by_rows(metric: Metric, sides: tuple[_Side, _Side], a: Any, b: Any) -> Placed | None:
     """Compare a figure that has no finer evidence than its row."""
     first, second = (row and metric.of(row) for row in (a, b))
     if first is None or second is None:
         return None
     workers: list[Any] = [getattr(row, "by_worker", {}).get(metric.field) for row in (a, b)]
     found = paired.readings(metric, *(workers if all(workers) else ([first], [second])))
-    result = Judgement.of(metric, found)
+    when = [Timed(own.offline.samples, own.offline.system, metric.tables[0]) for own in sides]
+    result = Judgement.across_sittings(metric, found, when[0], when[1])
     if failing := [row.system for row in (a, b) if row.failed and metric.kind != "memory"]:
-        result = Judgement.spoilt_by(found, failing[0])
+        result = Judgement.spoilt_by(result.found, failing[0])
     keys = [key for key in SELECTORS[metric.tables[0]] if key != "dataset"]
     return result, _against(*(place({key: getattr(row, key) for key in keys}) for row in (a, b)))
 

@@ -19,11 +19,12 @@ from asrbench.results.log import SampleLog
 from asrbench.results.record import Record
 from asrbench.results.records import Absent, Call, Engine, Loaded, Sample, Stream
 from asrbench.runner.bench import Bench
-from asrbench.runner.executor import After, Executor, Skip, Tasks, finished
+from asrbench.runner.executor import After, Executor, Skip, Tasks
 from asrbench.runner.job import Job
 from asrbench.runner.process import Printed
 from asrbench.runner.progress import Progress
 from asrbench.runner.provenance import engine_changes
+from asrbench.runner.tasks import finished
 
 
 class Cluster(Executor):
@@ -61,10 +62,11 @@ class Cluster(Executor):
         self, tasks: Tasks, label: str, *, skip: Skip | None = None, after: After | None = None
     ) -> None:
         groups: dict[bool, dict[str, list]] = {True: {}, False: {}}
-        for name, own in tasks.items():
+        for name, own in self.anchored(tasks, skip).items():
             todo = [task for task in own if (name, task) not in self.done]
             if todo and name not in self._lost:
-                groups[todo[0].measure != "offline" or self._is_timed(name)][name] = todo
+                timed = todo[0].measure != "offline" or todo[-1].anchor or self._is_timed(name)
+                groups[timed][name] = todo
         # Later passes are told the first one's texts, so that they give their clips new audio.
         first = (c for c in self.log.all(Call) if (c.measure, c.repeat) == ("offline", 0))
         nodes, history, blocks = self._schedule.nodes, self._history(first), []

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from asrbench.results.log import SampleLog
-from asrbench.results.records import Abilities, Memory
+from asrbench.results.records import Abilities, Call, Memory
 from asrbench.runner.bench import Bench
 from asrbench.runner.job import Job
-from asrbench.runner.tasks import Task
+from asrbench.runner.tasks import Task, finished
 from asrbench.suite.measures import BatchSpec
 from asrbench.suite.model import System
 
@@ -57,11 +57,20 @@ def plan(job: Job, system: System, abilities: Abilities) -> list[Task]:
 
 
 def collect(bench: Bench) -> None:
-    tasks = {
-        name: [task for task in own if (name, as_pass(task)) not in bench.done]
-        for name, own in bench.planned(plan).items()
-    }
+    tasks = {}
+    for name, own in bench.planned(plan).items():
+        passes = _passes_beside_curve(bench, name, own)
+        tasks[name] = [task for task in own if (name, as_pass(task)) not in passes]
     bench.interleave(tasks, "batch curve", skip=_too_large)
+
+
+def _passes_beside_curve(bench: Bench, name: str, curve: list[Task]) -> set[tuple[str, Task]]:
+    """What was done in the sitting that began a system's curve. Another's speed may differ."""
+    if bench.log.sittings < 2 or all(len(task.clips) == 1 for task in curve):
+        return bench.done
+    *earlier, now = bench.log.by_sitting(Call)
+    began = (s for s in earlier if any((c.system, c.measure) == (name, "batch") for c in s))
+    return finished(call for call in next(began, now) if call.system == name)
 
 
 def as_pass(task: Task) -> Task:

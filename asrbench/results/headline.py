@@ -49,6 +49,10 @@ class OfflineChoice(Choice):
     rtf_interval: Interval | None = None
     rtf_p95: float | None = None
     p95_rough: bool = True
+    slowdown: float | None = None
+    """If it was timed in a later sitting: what its times here are divided by, to stay paired."""
+    anchor: str | None = None
+    """The system whose repeated calls took `slowdown` times as long as they first did."""
 
 
 class LiveChoice(Choice):

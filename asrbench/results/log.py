@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from sys import intern
 from typing import TypeVar
@@ -15,7 +16,16 @@ from asrbench.atomic import write_atomically
 from asrbench.collector import collector_paused
 from asrbench.errors import AsrbenchError, InputError
 from asrbench.results.record import Record
-from asrbench.results.records import FORMAT_VERSION, AnyRecord, Call, End, Failure, Run, Start
+from asrbench.results.records import (
+    FORMAT_VERSION,
+    AnyRecord,
+    Call,
+    End,
+    Failure,
+    Revised,
+    Run,
+    Start,
+)
 
 LOG_NAME = "samples.jsonl"
 LOCK_NAME = ".lock"
@@ -42,6 +52,8 @@ class SampleLog:
         #: Gives the records that must go before these.
         self.annotate: Callable[[Sequence[Record]], list[Record]] | None = None
         self._by_type: dict[type, list] = defaultdict(list)
+        #: At each `Start`, how many records of each type there were.
+        self._before: list[dict[type, int]] = []
         self._path: Path | None = None
         self._size = 0
 
@@ -77,7 +89,14 @@ class SampleLog:
 
     @property
     def run(self) -> Run:
-        return self.all(Run)[0]
+        """The first line, with the latest suite."""
+        run, revisions = self.all(Run)[0], self.all(Revised)
+        return msgspec.structs.replace(run, suite=revisions[-1].suite) if revisions else run
+
+    @property
+    def sittings(self) -> int:
+        """How many times measuring has started: once, and again at each `--resume`."""
+        return len(self._before)
 
     @property
     def saving(self) -> bool:
@@ -85,6 +104,11 @@ class SampleLog:
 
     def all(self, kind: type[R]) -> list[R]:
         return self._by_type[kind]
+
+    def by_sitting(self, kind: type[R]) -> list[list[R]]:
+        records = self.all(kind)
+        edges = [0, *(counts.get(kind, 0) for counts in self._before[1:]), len(records)]
+        return [records[start:end] for start, end in pairwise(edges)]
 
     def append(self, record: Record) -> None:
         self.extend([record])
@@ -130,6 +154,7 @@ class SampleLog:
             self.failures.append(record)
         elif type(record) is Start:
             self.finished, self.failures = False, []
+            self._before.append({kind: len(own) for kind, own in self._by_type.items()})
         elif type(record) is End:
             self.finished = True
 

@@ -16,8 +16,9 @@ from asrbench.transcript import Word
 FORMAT_VERSION = 1
 
 #: `handover` is the first call after another system's turn. A `check` repeats a timed call, to
-#: tell whether its dither or a service's cache changed it. Only `timed` calls make figures.
-Role = Literal["timed", "warmup", "handover", "check"]
+#: tell whether its dither or a service's cache changed it. An `anchor` repeats one of an earlier
+#: sitting, to tell how the machine's speed has changed. Only `timed` calls make figures.
+Role = Literal["timed", "warmup", "handover", "check", "anchor"]
 Clock = Literal["paced", "replay"]
 Cause = Literal["error", "crash", "timeout", "out of memory", "setup"]
 
@@ -52,6 +53,14 @@ class Run(Record, kw_only=True):
     keywords: dict[str, list[str]] = {}
     #: Which meaning the normaliser `auto` had.
     auto_version: int = 1
+    #: What `warmup` was, if the suite left it out.
+    default_warmup: int | str = 3
+
+
+class Revised(Record, kw_only=True):
+    """The run was resumed with this suite, which replaces the one before."""
+
+    suite: dict[str, Any]
 
 
 class Reference(Record, kw_only=True):
@@ -77,11 +86,25 @@ class Reference(Record, kw_only=True):
 
 
 class Start(Record, kw_only=True):
-    """Measuring began, or was resumed. What failed before this line is tried again."""
+    """A sitting began: the run's first, or a resumed one. Earlier failures are tried again."""
+
+    time_limit_s: float | None = None
+
+
+class Covered(Struct):
+    """How much of one step a time limit left room for."""
+
+    step: str
+    system: str | None
+    done: int
+    planned: int
 
 
 class End(Record, kw_only=True):
     """Everything that the suite asks for has been tried."""
+
+    out_of_time: bool = False
+    covered: list[Covered] = []
 
 
 class Abilities(Struct):
@@ -135,6 +158,8 @@ class Loaded(Record, kw_only=True):
     node: str | None = None
     #: Its hardware, if it made transcripts only: on other hardware, or beside other work.
     untimed_on: str | None = None
+    #: How long the run waited for it, from starting its process.
+    waited_s: float | None = None
 
 
 class Settings(Record, kw_only=True):
@@ -311,6 +336,7 @@ class Normalized(Record, kw_only=True):
 
 AnyRecord = (
     Run
+    | Revised
     | Reference
     | Start
     | End

@@ -17,6 +17,7 @@ from asrbench.results.frames import CONFIGURATION
 from asrbench.results.log import SampleLog
 from asrbench.results.normalized import stored
 from asrbench.results.records import Call, Engine, Loaded, Reference, Settings, Stream
+from asrbench.results.sittings import Sittings
 from asrbench.results.turn_records import Aligned
 from asrbench.scoring.choice import asked
 from asrbench.scoring.scorer import Scorer
@@ -46,6 +47,7 @@ class Samples:
         )
         self.normalizers = self.scorer.normalizers
         self.engines = {engine.system: engine for engine in log.all(Engine)}
+        self.sittings = Sittings(log, self.suite, self.engines)
         self.settings = {(s.system, s.beam_size, s.chunk_ms): s.values for s in log.all(Settings)}
         #: The workers, on a cluster, whose transcripts count and whose times do not.
         self.untimed = {loaded.worker: loaded for loaded in log.all(Loaded) if loaded.untimed_on}

@@ -101,6 +101,7 @@ class Bench(Executor):
         after: After | None = None,
         slot: int = SLOT_CALLS,
     ) -> None:
+        tasks = self.anchored(tasks, skip)
         queue = deque(
             (name, todo)
             for name, own in slots(tasks, self.job.audio_s, self.job.suite.seed, slot)
@@ -151,13 +152,13 @@ class Bench(Executor):
             return
         if self._failures_in_a_row[streak] >= MAX_FAILURES:
             message = f"not tried, after {MAX_FAILURES} failures in a row"
-            self.fail(name, task, WorkerError("error", message))
+            self.fail(name, task, WorkerError("error", message), task.role)
             return
         try:
             self._measure_with_room(name, task, warmup_calls)
             self._failures_in_a_row[streak] = 0
         except WorkerError as error:
-            self.fail(name, task, error)
+            self.fail(name, task, error, task.role)
             self._failures_in_a_row[streak] += 1
             if error.cause in ("crash", "timeout"):
                 self._fatal.add((name, task._replace(repeat=0)))
@@ -180,7 +181,7 @@ class Bench(Executor):
 
     def _measure(self, name: str, task: Task, warmup_calls: WarmupCalls) -> None:
         worker = self.ready(name, task, warmup_calls)
-        self._call(name, worker, task, "timed")
+        self._call(name, worker, task, task.role)
         self.done.add((name, task))
 
     def ready(self, name: str, task: Task, warmup_calls: WarmupCalls) -> Worker:

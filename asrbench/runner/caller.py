@@ -69,7 +69,7 @@ class Caller:
             "sources": self.sources(task.clips),
             "beam_size": task.beam_size,
             "language": job.clips[task.clips[0]].language,
-            "crop_s": None if role in ("timed", "check") else crop_s(task),
+            "crop_s": None if role in ("timed", "check", "anchor") else crop_s(task),
             "seeds": seeds,
         }
         audio_s = job.audio_s(task.clips) + task.silence_s

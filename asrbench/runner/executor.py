@@ -6,11 +6,12 @@ from typing import Any, Self
 
 from asrbench.results.log import SampleLog
 from asrbench.results.records import Abilities, Call, Engine, Stream
+from asrbench.runner.anchors import Anchors
 from asrbench.runner.deadline import Deadline
 from asrbench.runner.job import Job
 from asrbench.runner.process import Printed
 from asrbench.runner.progress import Progress
-from asrbench.runner.tasks import Task
+from asrbench.runner.tasks import Task, finished
 from asrbench.suite.model import System
 
 #: By system name.
@@ -41,6 +42,7 @@ class Executor(ABC):
         self.deadline = deadline or Deadline()
         #: The tasks, with their systems, that have a sample.
         self.done = finished([*log.all(Call), *log.all(Stream)])
+        self._anchors = Anchors(job, log)
 
     def __enter__(self) -> Self:
         return self
@@ -54,6 +56,14 @@ class Executor(ABC):
             name: plan(self.job, self.job.launches[name].system, engine.abilities)
             for name, engine in self.engines.items()
         }
+
+    def anchored(self, tasks: Tasks, skip: Skip | None = None) -> Tasks:
+        """The tasks, and those that pair them with the samples of an earlier sitting."""
+
+        def pending(name: str, task: Task) -> bool:
+            return (name, task) not in self.done and not (skip and skip(self.log, name, task))
+
+        return self._anchors.added_to(tasks, self.engines, pending)
 
     @abstractmethod
     def load(self) -> None:
@@ -72,8 +82,3 @@ class Executor(ABC):
     @abstractmethod
     def retire(self, names: Iterable[str] | None = None) -> None:
         """End these systems' workers, or all. Their next tasks get fresh ones."""
-
-
-def finished(records: Iterable[object]) -> set[tuple[str, Task]]:
-    samples = (record for record in records if isinstance(record, Call | Stream))
-    return {(sample.system, Task.behind(sample)) for sample in samples if sample.role == "timed"}

@@ -62,11 +62,11 @@ def _references(job: Job) -> Iterator[Reference]:
         )
 
 
-def refuse_other_job(log: SampleLog, job: Job, host: Host) -> None:
-    then, now = log.run, describe(job, host)
-    hosts = (msgspec.to_builtins(run.host) for run in (then, now))
-    changes = job_changes(then, now) or [*_column_changes(log, job)]
-    _refuse([*changes, *_import_changes(log, job), *_changes("the hardware", *hosts)])
+def other_changes(log: SampleLog, job: Job, now: Run) -> list[Change]:
+    """What has changed besides the suite, as far as that is known before a model is loaded."""
+    hosts = (msgspec.to_builtins(run.host) for run in (log.run, now))
+    changes = [*_data_changes(log.run, now)] or [*_column_changes(log, job)]
+    return [*changes, *_import_changes(log, job), *differences("the hardware", *hosts)]
 
 
 def refuse_other_engines(log: SampleLog) -> None:
@@ -80,8 +80,8 @@ def refuse_other_engines(log: SampleLog) -> None:
         if earlier:
             changes += engine_changes(earlier[0], now)
         if earlier and earlier[-1].masked and name in measured:
-            changes += _changes(f"a masked option of {name}", earlier[-1].masked, now.masked)
-    _refuse(changes)
+            changes += differences(f"a masked option of {name}", earlier[-1].masked, now.masked)
+    refuse(changes)
 
 
 def masked_digests(options: dict[str, Any], salt: str) -> dict[str, str]:
@@ -95,24 +95,20 @@ def masked_digests(options: dict[str, Any], salt: str) -> dict[str, str]:
 
 
 def job_changes(then: Run, now: Run) -> list[Change]:
-    """Another timeout is the one change that is allowed: it alters no sample."""
-    timeouts: Any = {
-        "timeout_s": True,
-        "load_timeout_s": True,
-        "systems": {"__all__": {"timeout_s"}},
-    }
-    before, after = ([system["name"] for system in run.suite["systems"]] for run in (then, now))
-    if before != after:
-        return [("the choice of systems", f"the run has {', '.join(before)}")]
-    suites = (
-        _without_secrets(Suite.model_validate(run.suite).model_dump(exclude=timeouts))
-        for run in (then, now)
-    )
-    return [
-        *_changes("the suite", *suites),
-        *_changes("the data", then.datasets, now.datasets),
-        *_changes("the keywords", then.keywords, now.keywords),
-    ]
+    suites = (settings(run) for run in (then, now))
+    return [*differences("the suite", *suites), *_data_changes(then, now)]
+
+
+def settings(run: Run) -> dict[str, Any]:
+    """A run's suite with its defaults, and without the limits on time, which alter no sample."""
+    limits: Any = dict.fromkeys(["timeout_s", "load_timeout_s", "time_limit"], True)
+    limits["systems"] = {"__all__": {"timeout_s"}}
+    return _without_secrets(Suite.model_validate(run.suite).model_dump(exclude=limits))
+
+
+def _data_changes(then: Run, now: Run) -> Iterator[Change]:
+    yield from differences("the data", then.datasets, now.datasets)
+    yield from differences("the keywords", then.keywords, now.keywords)
 
 
 def _column_changes(log: SampleLog, job: Job) -> Iterator[Change]:
@@ -135,20 +131,20 @@ def _import_changes(log: SampleLog, job: Job) -> Iterator[Change]:
         # Libraries also import code that they have just written to a temporary folder.
         gone = (file for file, found in now.items() if not found and "-packages/" not in file)
         now |= {file: record.files[file] for file in gone if Path(file).is_absolute()}
-        yield from _changes(f"the adapter code of {record.system}", record.files, now)
+        yield from differences(f"the adapter code of {record.system}", record.files, now)
 
 
 def engine_changes(then: Engine, now: Engine, with_hardware: bool = True) -> Iterator[Change]:
     name = now.system
-    yield from _changes(f"the adapter code of {name}", then.code, now.code)
+    yield from differences(f"the adapter code of {name}", then.code, now.code)
     # A file that was not there when the run began was no part of its model.
     weights = {file: now.weights.get(file) for file in then.weights}
-    yield from _changes(f"the model of {name}", then.weights, weights)
-    yield from _changes(f"the model of {name}", redact(then.settings), redact(now.settings))
+    yield from differences(f"the model of {name}", then.weights, weights)
+    yield from differences(f"the model of {name}", redact(then.settings), redact(now.settings))
     versions = {library: now.versions.get(library) for library in then.versions}
-    yield from _changes(f"the libraries of {name}", then.versions, versions)
+    yield from differences(f"the libraries of {name}", then.versions, versions)
     if with_hardware:
-        yield from _changes(f"the hardware of {name}", _place(then), _place(now))
+        yield from differences(f"the hardware of {name}", _place(then), _place(now))
 
 
 def describe(job: Job, host: Host) -> Run:
@@ -164,6 +160,7 @@ def describe(job: Job, host: Host) -> Run:
         drawn_from={d.name: d.drawn_from for d in job.datasets if d.drawn_from},
         keywords={d.name: d.keywords for d in job.datasets if d.keywords},
         auto_version=AUTO_VERSION,
+        default_warmup=Suite.model_fields["warmup"].default,
     )
 
 
@@ -183,7 +180,7 @@ def _place(engine: Engine) -> dict[str, Any]:
     return {"device": engine.device, "GPU": engine.gpu, "threads": engine.threads}
 
 
-def _changes(what: str, then: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[Change]:
+def differences(what: str, then: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[Change]:
     if keys := _differing(then, now):
         yield what, ", ".join(keys[:5])
 
@@ -192,7 +189,7 @@ def _differing(then: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
     return [key for key in {**then, **now} if then.get(key) != now.get(key)]
 
 
-def _refuse(changes: list[Change]) -> None:
+def refuse(changes: list[Change]) -> None:
     if changes:
         lines = (f"cannot resume: {what} changed ({keys})" for what, keys in changes)
         raise InputError(*lines, "Undo the change, or start a new run.")

@@ -2,10 +2,10 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from asrbench.results.records import Call, Clock, Stream
+from asrbench.results.records import Call, Clock, Role, Stream
 
 #: A system's slot ends after this many calls, or once it holds this much audio.
 SLOT_CALLS = 8
@@ -30,6 +30,8 @@ class Task(NamedTuple):
     chunk_ms: int | None = None
     clock: Clock = "paced"
     silence_s: float = 0
+    #: It was done in an earlier sitting, and is done again to tell the machine's slowdown.
+    anchor: bool = False
 
     @classmethod
     def behind(cls, sample: Call | Stream) -> "Task":
@@ -43,6 +45,16 @@ class Task(NamedTuple):
     @property
     def config(self) -> Config:
         return Config(len(self.clips), self.beam_size, self.chunk_ms)
+
+    @property
+    def role(self) -> Role:
+        return "anchor" if self.anchor else "timed"
+
+
+def finished(records: Iterable[object]) -> set[tuple[str, Task]]:
+    """The tasks, with their systems, that these records hold a timed sample of."""
+    samples = (record for record in records if isinstance(record, Call | Stream))
+    return {(sample.system, Task.behind(sample)) for sample in samples if sample.role == "timed"}
 
 
 def shuffle_key(*parts: object) -> bytes:

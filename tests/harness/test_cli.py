@@ -116,7 +116,9 @@ def test_run_measures_the_chosen_systems_alone(world):
     command = ["run", str(world.suite(systems, ["accuracy"])), "--out", str(world.out)]
     assert CliRunner().invoke(app, [*command, "--system", "Right threads=2"]).exit_code == 0
     assert [(e["system"], e["threads"]) for e in world.lines("engine")] == [("Right threads=2", 2)]
-    assert "the run has Right threads=2" in CliRunner().invoke(app, [*command, "--resume"]).output
+    more = [*command, "--resume", "--system", "Right threads=1"]
+    assert CliRunner().invoke(app, more).exit_code == 0
+    assert sum("role" not in call for call in world.lines("call")) == 2
 
 
 def test_a_log_gets_the_system_the_count_and_the_time_left(monkeypatch, capsys):

@@ -105,8 +105,23 @@ def _offline(key: str, report: Report, rows: list[OfflineChoice]) -> Section:
         f"RTF is processing time over audio duration, here one clip at a time. {_FRONT}",
         [build(rows, [SYSTEM, *beam], figures)],
         _to_deploy(report, rows, "offline"),
-        [*left_out(rows), *_absent(report, rows, report.accuracy, "accuracy or rtf")],
+        [
+            *left_out(rows),
+            *_timed_later(rows),
+            *_absent(report, rows, report.accuracy, "accuracy or rtf"),
+        ],
     )
+
+
+def _timed_later(rows: list[OfflineChoice]) -> list[str]:
+    def why(row: OfflineChoice) -> str:
+        return f"{numbers.fixed(row.slowdown, 2)}, the slowdown that {row.anchor} showed"
+
+    return [
+        f"Timed in a later sitting: {listed([row.configuration for row in own])}. Times here "
+        f"are divided by {cause}."
+        for cause, own in grouped((row for row in rows if row.anchor), why).items()
+    ]
 
 
 def _turns(key: str, report: Report, rows: list[LiveChoice]) -> Section:

@@ -63,6 +63,8 @@ def _next_step(report: Report, row: BudgetRow) -> str:
 
 def _load(report: Report) -> Iterator[Unmet]:
     for limit in report.load_limits:
+        if limit.searched and limit.most:  # a search misses a level on purpose
+            continue
         own = (
             row for row in report.load if (row.system, row.traffic) == (limit.system, limit.traffic)
         )

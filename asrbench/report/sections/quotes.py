@@ -70,6 +70,8 @@ def _offline(row: OfflineChoice) -> str:
         f"{numbers.timing(row.rtf, row.rtf_interval)}, {'rough ' * row.p95_rough}p95 "
         f"{numbers.timing(row.rtf_p95)}, "
     )
+    if row.anchor:
+        speed += f"each divided by a later sitting's slowdown of {numbers.fixed(row.slowdown, 2)}, "
     return (
         f"{row.system}, offline, on {band}{row.datasets[0]}: {speed * bool(row.n)}{_accuracy(row)}"
     )
