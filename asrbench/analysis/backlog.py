@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
+from asrbench import student
 from asrbench.results.capacity_records import Answer
 from asrbench.results.records import Stream
 from asrbench.scoring.timing import timeline
@@ -125,12 +125,11 @@ def _slope(groups: Sequence[np.ndarray]) -> _Slope | None:
         return None
     slope = sum(x @ y for x, y in centred) / spread
     residuals = [(x, y - slope * x) for x, y in centred]
-    half = stdtrit(freedom, CONFIDENCE) * np.sqrt(
-        sum(r @ r for _, r in residuals) / freedom / spread
-    )
+    within = np.sqrt(sum(r @ r for _, r in residuals) / freedom / spread)
+    half = student.reach(within, freedom, 1 - CONFIDENCE)
     if (count := len(groups)) > 2:  # a stall tilts a whole stream
         between = np.sqrt(count / (count - 1) * sum((x @ r) ** 2 for x, r in residuals)) / spread
-        half = max(half, stdtrit(count - 1, CONFIDENCE) * between)
+        half = max(half, student.reach(between, count - 1, 1 - CONFIDENCE))
     return _Slope(float(slope), float(slope - half), float(slope + half))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
+from asrbench import student
 from asrbench.analysis import rtf
 from asrbench.results.report import Drift
 from asrbench.results.samples import Samples
@@ -47,9 +48,9 @@ def drift(
         rise, clear = within
     else:
         rise, clear = between[0], between[1] or (within[1] and between[0] > within[0] / 2)
-    if clear and (one_machine or not workers.max()) and _percent(rise) >= DRIFT_PERCENT:
-        return "run", _percent(rise)
-    life = _percent(within[0] / (workers.max() + 1))
+    if clear and (one_machine or not workers.max()) and student.percent(rise) >= DRIFT_PERCENT:
+        return "run", student.percent(rise)
+    life = student.percent(within[0] / (workers.max() + 1))
     return ("worker", life) if within[1] and life >= DRIFT_PERCENT else None
 
 
@@ -87,7 +88,3 @@ def _means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 def _centred(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return values - _means(values, groups)[groups]
-
-
-def _percent(log_ratio: float) -> float:
-    return float(100 * np.expm1(log_ratio))

@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
+
+from asrbench import student
 
 #: The chance of a regression verdict if no metric is past its margin, and the chance of a pass
 #: if one is.
@@ -65,8 +66,8 @@ def around(value: float, error: float, freedom: float, blocks: int, metrics: int
     if blocks < MIN_BLOCKS:
         return Bounds(value)
     rates = [error_at(blocks) / metrics, error_at(blocks)]
-    below, above = -stdtrit(max(freedom, 1), rates) * error
-    return Bounds(value, value - float(below), value + float(above))
+    below, above = (student.reach(error, max(freedom, 1), rate) for rate in rates)
+    return Bounds(value, value - below, value + above)
 
 
 def mean_bounds(per_block: ArrayLike, metrics: int) -> Bounds:
@@ -79,9 +80,8 @@ def mean_bounds(per_block: ArrayLike, metrics: int) -> Bounds:
 
 def ratio_bounds(per_block: ArrayLike, metrics: int) -> Bounds:
     """Bounds, in percent, on the ratio of one (baseline, candidate) figure from each block."""
-    old, new = np.maximum(np.asarray(per_block, dtype=float), 1e-9).T
-    logs = mean_bounds(np.log(new / old), metrics)
-    return Bounds(*(100 * math.expm1(min(end, 40)) if math.isfinite(end) else end for end in logs))
+    logs = mean_bounds(student.log_ratio(*np.asarray(per_block, dtype=float).T), metrics)
+    return Bounds(*(student.percent(end) if math.isfinite(end) else end for end in logs))
 
 
 def blocks_to_settle(bounds: Bounds, allowed: float, blocks: int, metrics: int) -> int | None:

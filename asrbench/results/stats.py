@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import betaincinv, ndtr, stdtrit
+from scipy.special import betaincinv, ndtr
 
+from asrbench import student
 from asrbench.results.rows import Interval, Spread
 
 #: The least n for which the largest of n values exceeds the p95 with 95% confidence.
@@ -117,7 +118,7 @@ def resampled_quantiles(
 
 def percentiles(draws: np.ndarray, clips: int, point: float) -> Interval:
     """A bootstrap's 95% interval, widened by Student's t for few clips."""
-    tail = ndtr(np.sqrt(clips / (clips - 1)) * stdtrit(clips - 1, 0.025))
+    tail = ndtr(-student.reach(np.sqrt(clips / (clips - 1)), clips - 1))
     low, high = np.quantile(draws, [tail, 1 - tail])
     return float(min(low, point)), float(max(high, point))
 
@@ -143,5 +144,5 @@ def ratio_across_workers(log_ratios: ArrayLike) -> tuple[float, Interval | None]
     mean = logs.mean()
     if len(logs) < MIN_WORKERS:
         return float(np.exp(mean)), None
-    half = stdtrit(len(logs) - 1, 0.975) * logs.std(ddof=1) / np.sqrt(len(logs))
+    half = student.mean_reach(logs)
     return float(np.exp(mean)), (float(np.exp(mean - half)), float(np.exp(mean + half)))

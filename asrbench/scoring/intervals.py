@@ -14,7 +14,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import gammaincinv, ndtri, stdtrit
+from scipy.special import gammaincinv, ndtri
+
+from asrbench import student
 
 RESAMPLES = 2000
 MIN_CLIPS = 5
@@ -161,7 +163,7 @@ def _bootstrap(
     effective = max(totals.sum() ** 2 / np.square(totals).sum(), 2.0)
     if min(effective, np.count_nonzero(values)) >= NORMAL_FROM:
         error = np.linalg.norm(values - rate * totals) / totals.sum()
-        half = -stdtrit(effective - 1, tail) * error
+        half = student.reach(float(error), effective - 1, tail)
         return float(100 * (rate - half)), float(100 * (rate + half))
     if not values.any():
         return 0.0, 0.0
@@ -179,7 +181,7 @@ def _bootstrap(
     )
     sums = sums[sums.imag > 0]
     ends = np.quantile(sums.real / sums.imag, [tail, 1 - tail])
-    widen = stdtrit(effective - 1, tail) / ndtri(tail) * np.sqrt(effective / (effective - 1))
+    widen = student.reach(np.sqrt(effective / (effective - 1)), effective - 1, tail) / -ndtri(tail)
     # With few units the percentiles stop at the extreme unit, short of what the spread implies.
     least = -ndtri(tail) * np.std(sums.real / sums.imag) if size < 10 else 0.0
     below, above = max(rate - ends[0], least), max(ends[1] - rate, least)
