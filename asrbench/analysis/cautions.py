@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from asrbench.analysis import first_seen
 from asrbench.analysis.busy import busy_machine
 from asrbench.data.bands import band_label
 from asrbench.results.records import Absent, Alone, Failure, Start
@@ -14,6 +15,7 @@ def cautions(samples: Samples, report: Report) -> Iterator[Caution]:
     yield from _about_the_run(samples)
     yield from busy_machine(samples)
     yield from _about_systems(samples, report)
+    yield from first_seen.cautions(report)
     for text in samples.log.run.warnings:
         yield Caution(cause=text, next_step="`asrbench check` lists the problems in the data.")
 

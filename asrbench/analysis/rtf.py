@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from asrbench.analysis import figures
+from asrbench.analysis import figures, first_seen
 from asrbench.analysis.precision import precision_percent
 from asrbench.results import stats
 from asrbench.results.conditions import conditions
@@ -27,6 +27,7 @@ def rows(samples: Samples, system: System) -> Iterator[RtfRow]:
         return
     own = calls(samples, system)
     texts = samples.transcripts_of(system.name, "offline", system.beam_size)
+    new_shapes = first_seen.by_band(samples, system)
     members: dict[Any, Any] = samples.clips.groupby(["dataset", "band"], observed=True).indices
     for dataset in samples.datasets_of(system):
         in_dataset, texts_in_dataset = (f[f["dataset"] == dataset] for f in (own, texts))
@@ -40,7 +41,7 @@ def rows(samples: Samples, system: System) -> Iterator[RtfRow]:
                 reasons["row"] = figures.no_offline(samples, system, "offline")
             fields = figures.scored(transcripts, reasons)
             if len(timed):
-                fields.update(_speed(samples, timed, reasons))
+                fields.update(_speed(samples, timed, reasons), **new_shapes.get(index, {}))
             yield RtfRow(
                 system=system.name,
                 dataset=dataset,

@@ -69,7 +69,7 @@ def _in_turn(steps: tuple[Callable[[Bench], None], ...], bench: Bench) -> None:
         step(bench)
 
 
-#: The batch curve follows the passes over every clip at once, since they give its batch of one.
+#: The batch curve follows the passes over every clip, since they give its batch of one.
 MEASUREMENTS = [
     Measurement(
         {
@@ -84,7 +84,7 @@ MEASUREMENTS = [
     ),
     Measurement(
         {"batch": batch_rows.rows, "batch_curves": _summing_up(batch_rows.rows, batch_rows.curve)},
-        _on_one_bench("batch", "batch curve and memory", batch.collect, memory.collect),
+        _on_one_bench("batch", "memory and batch curve", memory.collect, batch.collect),
         batch.plan,
     ),
     Measurement({"streaming": streaming_rows.rows}, streaming.collect, streaming.plan),

@@ -78,7 +78,7 @@ def _calls_s(bench: Bench, name: str, work: Workload) -> float:
         else:
             busy_s = audio_s * seconds.sum() / lengths.sum()
         if config.chunk_ms and seconds.sum() > lengths.sum():
-            warmup_s = bench.job.suite.warmup * seconds.sum()
+            warmup_s = len(warmup_calls.warmup(bench.job.suite.warmup, False)) * seconds.sum()
             total += min(busy_s.sum(), warmup_s + BOUNDED_SAMPLE_S)
         else:
             paced = np.array([bool(task.chunk_ms) and task.clock == "paced" for task, _ in calls])

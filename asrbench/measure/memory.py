@@ -20,35 +20,58 @@ from asrbench.suite.model import System
 
 
 def collect(bench: Bench) -> None:
+    """Each system's largest size comes last, and its worker goes on to the batch curve.
+
+    Rising sizes in one worker would be quicker, but read up to 8% too high: see docs/workers.md.
+    """
+    plans = []
     for system in bench.job.suite.systems:
         spec, engine = bench.job.suite.measures(system).batch, bench.engines.get(system.name)
-        if not spec or not engine or not _has_memory(engine):
-            continue
-        keys = batch_clips(bench.job.clips_of(system), spec)
-        sizes = [size for size in spec.sizes if size <= len(keys)]
-        bench.progress.phase(f"memory of {system.name}", len(sizes))
-        for size in sizes:
+        if spec and engine and _has_memory(engine):
+            keys = batch_clips(bench.job.clips_of(system), spec)
+            plans.append((system, spec, keys, sorted(n for n in spec.sizes if n <= len(keys))))
+    bench.progress.phase("memory", sum(len(sizes) for *_, sizes in plans))
+    last = []
+    for system, spec, keys, sizes in plans:
+        # Without a limit, the search would end by exhausting the machine.
+        search = (
+            spec.find_max and keys and (spec.host_limit_gib or bench.engines[system.name].on_gpu)
+        )
+        bench.progress.turn(system.name)
+        for size in sizes if search else sizes[:-1]:
             _fits(bench, system, spec, keys, size)
             bench.progress.advance()
-        # Without a limit, the search would end by exhausting the machine.
-        if spec.find_max and keys and (spec.host_limit_gib or engine.on_gpu):
+        if search:
             _find_ceiling(bench, system, spec, keys)
+        elif sizes:
+            last.append((system, spec, keys, sizes[-1]))
+    for system, spec, keys, size in last:
+        bench.progress.turn(system.name)
+        _fits(bench, system, spec, keys, size, carry_on=True)
+        bench.progress.advance()
 
 
 def after_pass(bench: Bench, name: str) -> None:
-    """Log the peak of a pass's worker, if it has done only batch 1, and the longest clip."""
+    """Log the peak of a pass's worker, if it has done only batch 1, and the longest clip.
+
+    Under a time limit no worker may be started for it later, so this one is given that clip.
+    """
     engine, task = bench.engines[name], _longest(bench.job, name)
     with suppress(WorkerError):  # `collect_missing` then gives it a worker of its own
         worker = bench.worker(name)
-        if engine.abilities.remote or worker.warm != {task.config}:
+        own = [call for call in bench.log.all(Call) if call.worker == worker.number]
+        configs = worker.warm | {Task.behind(call).config for call in own}
+        timed = [call for call in own if call.role == "timed"]
+        if engine.abilities.remote or configs != {task.config} or not timed:
             return
-        own = (call for call in bench.log.all(Call) if call.worker == worker.number)
-        call = next((c for c in own if c.role == "timed" and (*c.clips,) == task.clips), None)
+        call = next((call for call in timed if (*call.clips,) == task.clips), None)
         if call is None:
-            return
+            if not bench.deadline.limited:
+                return
+            bench.log.append(bench.caller.call(name, worker, task, "check"))
         record = read_peaks(bench, name, task, 1)
         if record.peak_nvml_bytes or not engine.on_gpu:
-            bench.log.append(replace(record, repeat=call.repeat))
+            bench.log.append(replace(record, repeat=(call or timed[0]).repeat))
 
 
 def read_peaks(bench: Bench, name: str, task: Task, batch_size: int) -> Memory:
@@ -110,7 +133,14 @@ def _find_ceiling(bench: Bench, system: System, spec: BatchSpec, keys: list[str]
         bench.progress.advance()
 
 
-def _fits(bench: Bench, system: System, spec: BatchSpec, keys: list[str], size: int) -> bool | None:
+def _fits(
+    bench: Bench,
+    system: System,
+    spec: BatchSpec,
+    keys: list[str],
+    size: int,
+    carry_on: bool = False,
+) -> bool | None:
     """Measure the longest clips as one batch. None means a failure other than memory."""
     name, log = system.name, bench.log
     for known in log.all(Memory):
@@ -122,7 +152,7 @@ def _fits(bench: Bench, system: System, spec: BatchSpec, keys: list[str], size: 
     if size < smallest_unfit(log, name):
         task = Task("memory", tuple(islice(cycle(keys[::-1]), size)), system.beam_size)
         try:
-            record = _measure(bench, name, task, spec.host_limit_gib) or record
+            record = _measure(bench, name, task, spec.host_limit_gib, carry_on) or record
         except WorkerError as error:
             bench.fail(name, task, error)
             return None
@@ -130,12 +160,30 @@ def _fits(bench: Bench, system: System, spec: BatchSpec, keys: list[str], size: 
     return record.fits
 
 
-def _measure(bench: Bench, name: str, task: Task, limit_gib: float | None) -> Memory | None:
+def _measure(
+    bench: Bench, name: str, task: Task, limit_gib: float | None, carry_on: bool
+) -> Memory | None:
+    """With `carry_on`, other systems' workers stay unless it does not fit, and so does its own."""
+    record = None
+    try:
+        if carry_on and not bench.alone:
+            bench.retire([name])
+            record = _in_fresh_worker(bench, name, task, limit_gib)
+            if record or not bench.has_neighbours(name):
+                return record
+        bench.retire()
+        record = _in_fresh_worker(bench, name, task, limit_gib)
+        return record
+    finally:
+        if not (carry_on and record):
+            bench.retire([name])
+
+
+def _in_fresh_worker(bench: Bench, name: str, task: Task, limit_gib: float | None) -> Memory | None:
     limit = limit_gib * 2**30 if limit_gib else float("inf")
-    bench.retire()
     try:
         with Watch(limit, bench.engines[name].device) as watch:
-            worker = bench.worker(name)
+            worker = bench.worker(name, independent=False)
             loaded = worker.ask("memory")
             watch.follow(worker.pid)
             call = bench.caller.call(name, worker, task, "check")
@@ -144,11 +192,10 @@ def _measure(bench: Bench, name: str, task: Task, limit_gib: float | None) -> Me
         if error.cause == "out of memory" or watch.over_limit:
             return None
         raise
-    finally:
-        bench.retire()
     bench.log.append(replace(call, role="warmup"))  # it was cold, so its time makes no figure
+    bench.settling.note(worker, task, call)
     record = _record(bench.engines[name], len(task.clips), loaded["rss_bytes"], used, watch)
-    return None if (record.peak_rss_bytes or 0) > limit else record
+    return None if watch.over_limit or (record.peak_rss_bytes or 0) > limit else record
 
 
 def _record(engine: Engine, size: int, loaded: int, used: dict[str, Any], watch: Watch) -> Memory:

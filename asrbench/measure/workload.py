@@ -35,14 +35,13 @@ def workload(job: Job, system: System, abilities: Abilities) -> Workload:
     passes = {task for task in tasks if task.measure == "offline"}
     batches = [task for task in tasks if task.measure == "batch"]
     last = max((task.repeat for task in passes), default=0)
-    # The memory measurement ends every worker.
-    later = len(tasks) > len(passes) + len(batches)
-    after_memory = last + bool(batches and later and not abilities.remote)
+    # The largest batch's memory is read in a fresh worker, which goes on to all that follows.
+    after_memory = last + bool(batches and not abilities.remote)
     by_worker: dict[tuple[int, Config], list[Task]] = defaultdict(list)
     for task in tasks:
         if task.measure != "batch" or batch.as_pass(task) not in passes:
             add(task)
-            worker = {"offline": task.repeat, "batch": last}.get(task.measure, after_memory)
+            worker = task.repeat if task.measure == "offline" else after_memory
             by_worker[worker, task.config].append(task)
     hands_over = job.suite.warmup and len(job.suite.systems) > 1 and not abilities.remote
     for (_, config), own in by_worker.items():
@@ -54,7 +53,7 @@ def workload(job: Job, system: System, abilities: Abilities) -> Workload:
             discarded += [warmup_calls.handover()] * count
         for task in discarded:
             add(task, crop_s(task))
-    work.workers = after_memory + 1
+    work.workers = last + 1
     if not abilities.remote:
         for task in {len(task.clips): task for task in batches}.values():
             add(task)

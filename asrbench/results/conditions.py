@@ -52,7 +52,9 @@ def conditions(
         batch_size=batch_size,
         beam_size=beam,  # type: ignore[arg-type]
         hardware=" and ".join(machines),
-        warmup=_warmup(suite.warmup),
+        warmup=_warmup(
+            suite.warmup if "warmup" in suite.model_fields_set else samples.log.run.default_warmup
+        ),
         stages=list(ADAPTER_STAGES if chunk_ms else suite.stages),
         dtype=str(dtype) if dtype else None,
         normalizer="+".join(sorted(normalizers)),
@@ -77,7 +79,9 @@ def hardware(host: Host, system: System, engine: Engine | None) -> str:
     return ", ".join(parts)
 
 
-def _warmup(calls: int) -> str:
+def _warmup(calls: int | str) -> str:
+    if isinstance(calls, str):
+        return "3 or more calls discarded per worker, until each band and setting settled"
     return f"{_count(calls, 'call')} discarded per worker and setting" if calls else "none"
 
 

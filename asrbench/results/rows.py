@@ -146,6 +146,10 @@ class RtfRow(Row, Scored):
     """Too few distinct clips (under 59) stand behind the p95 to bound it."""
     stage_ms: dict[str, float] = Field(default_factory=dict)
     """Mean time per call of each stage inside the boundary, and of `unmarked` adapter time."""
+    new_band_ms: float | None = None
+    """How much longer a warm worker's first clip in this band took. It is in no other figure."""
+    new_length_ms: float | None = None
+    """The same for a clip of a new length in the band, where such calls were discarded."""
 
 
 class BatchRow(Row, Scored):

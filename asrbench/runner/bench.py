@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from asrbench.runner.novelty import Novelty
 from asrbench.runner.pool import Pool
 from asrbench.runner.process import Worker, WorkerError
 from asrbench.runner.progress import Progress
+from asrbench.runner.settling import Settling
 from asrbench.runner.tasks import SLOT_CALLS, Config, Task, slots
 from asrbench.runner.warmup import WarmupCalls
 
@@ -43,6 +44,7 @@ class Bench(Executor):
         self._scratch = tempfile.TemporaryDirectory(prefix="asrbench-")
         novelty = Novelty(job, self.engines, log.all(Call))
         self.caller = Caller(job, Path(self._scratch.name), novelty, self.deadline)
+        self.settling = Settling(job, self.deadline)
         self._described = {(s.system, s.beam_size, s.chunk_ms) for s in log.all(Settings)}
         self._is_sibling = False
         self._fatal: set[tuple[str, Task]] = set()
@@ -71,12 +73,21 @@ class Bench(Executor):
         """
         return self._pool.take(name, independent and not self._is_sibling)[0]
 
+    def live(self, name: str) -> Worker | None:
+        """A system's worker, if it has one. Nothing is started or resumed."""
+        return self._pool.workers.get(name)
+
+    def has_neighbours(self, name: str) -> bool:
+        """Whether another system's worker is in memory."""
+        return self._pool.has_neighbours(name)
+
     def sibling(self) -> "Bench":
         """Another bench with this one's job, log and engines, whose workers run beside its own."""
         other = Bench(self.job, self.log, deadline=self.deadline)
         other.engines = other._pool.engines = self.engines
         other.printed = other._pool.printed = self.printed
         other._is_sibling, other._pool.templates = True, self._pool.templates
+        other.settling = self.settling
         other.caller.novelty = self.caller.novelty
         return other
 
@@ -181,40 +192,61 @@ class Bench(Executor):
 
     def _measure(self, name: str, task: Task, warmup_calls: WarmupCalls) -> None:
         worker = self.ready(name, task, warmup_calls)
+        if (
+            self._settles(name)
+            and self.engines[name].on_gpu
+            and self.settling.try_out(worker, task)
+        ):
+            self._call(name, worker, task, "warmup")
         self._call(name, worker, task, task.role)
         self.done.add((name, task))
 
     def ready(self, name: str, task: Task, warmup_calls: WarmupCalls) -> Worker:
         """Return a runnable, warm worker. A clip that fails to warm it up gives way to another."""
-        warmup = self.job.suite.warmup
         while True:
-            worker, handed_over = self._take(name)
-            remote = self._pool.engines[name].abilities.remote
-            role: Role = "handover" if task.config in worker.warm else "warmup"
-            if role == "warmup":
+            worker, handed_over = self._take(name, task)
+            if task.config not in worker.warm:
                 self._describe(name, worker, task)
-                calls = warmup_calls.warmup(warmup, really_paced=remote)
-            elif handed_over and warmup and not remote and task.chunk_ms is None:
-                calls = [warmup_calls.handover()]
-            else:
-                return worker
-            try:
-                for call in calls:
+            for call, role in self._discarded(name, worker, task, warmup_calls, handed_over):
+                try:
                     self._call(name, worker, call, role)
-            except WorkerError as error:
-                no_fault = task.measure == "batch" or self._pool.has_neighbours(name)
-                if error.cause == "out of memory" and no_fault:
-                    raise
-                self.fail(name, call, error, role)
-                if not warmup_calls.reject(call, error):
-                    raise
+                except WorkerError as error:
+                    no_fault = task.measure == "batch" or self._pool.has_neighbours(name)
+                    if error.cause == "out of memory" and no_fault:
+                        raise
+                    self.fail(name, call, error, role)
+                    optional = role == "warmup" and self.settling.do_without(name, worker, call)
+                    if not optional and not warmup_calls.reject(call, error):
+                        raise
+                    break
             else:
                 worker.warm.add(task.config)
                 return worker
 
-    def _take(self, name: str) -> tuple[Worker, bool]:
+    def _discarded(
+        self, name: str, worker: Worker, task: Task, warmup_calls: WarmupCalls, handed_over: bool
+    ) -> Iterator[tuple[Task, Role]]:
+        engine, count = self.engines[name], self.job.suite.warmup
+        remote = engine.abilities.remote
+        calls: Iterable[Task] = ()
+        if self._settles(name):
+            calls = self.settling.calls(name, worker, task.config, warmup_calls, engine.on_gpu)
+        elif task.config not in worker.warm:
+            calls = warmup_calls.warmup(count, really_paced=remote)
+        for call in calls:
+            handed_over = False
+            yield call, "warmup"
+        if handed_over and count and not remote and task.chunk_ms is None:
+            yield warmup_calls.handover(), "handover"
+
+    def _settles(self, name: str) -> bool:
+        """A service has been running for a while, and its calls cost money."""
+        return self.job.suite.warmup == "auto" and not self.engines[name].abilities.remote
+
+    def _take(self, name: str, task: Task) -> tuple[Worker, bool]:
         try:
-            return self._pool.take(name, not self._is_sibling)
+            # Only the passes over every clip are read for the spread between workers.
+            return self._pool.take(name, independent=task.measure == "offline")
         except WorkerError as error:
             if error.cause != "out of memory" or not self._pool.has_neighbours(name):
                 self._pool.lose(name, error)
@@ -229,6 +261,7 @@ class Bench(Executor):
                 samples = self.caller.checked(name, worker, task, role)
             self._pool.note_imports(name, worker)
             self.log.extend(samples)
+            self.settling.note(worker, task, samples[0])
         except WorkerError as error:
             if error.cause == "out of memory" or not worker.alive:
                 self._pool.retire([name])

@@ -1,5 +1,6 @@
 """The live workers of a job: one per system at most, and only one of them runnable."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
@@ -40,6 +41,7 @@ class Pool:
         self.printed = Printed()
         self.templates = Templates(job.suite.load_timeout_s, self.printed, deadline)
         self.meter = CpuMeter(log)
+        self._spawned_at: dict[str, float] = {}
         self._running: str | None = None
         self._started = max((loaded.worker for loaded in log.all(Loaded)), default=0)
 
@@ -173,6 +175,7 @@ class Pool:
         with suppress(InputError):  # its own interpreter may know a plugin that this one lacks
             adapter = locate(adapter, launch.base_dir)
         self._started += 1
+        self._spawned_at[name] = time.monotonic()
         if self.alone:
             self.templates.close()
         # The worker of another release, which a gate may run, may know of no templates.
@@ -205,6 +208,7 @@ class Pool:
             self.retire([name])
             raise
         loaded["seconds"] += import_s
+        loaded["waited_s"] = time.monotonic() - self._spawned_at[name]
         self.log.append(Loaded(system=name, worker=worker.number, **loaded))
 
     def _identify(self, name: str, worker: Worker) -> None:

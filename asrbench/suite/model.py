@@ -49,8 +49,8 @@ class Suite(Section):
     """Sentences for the top of the report."""
     boundary: str | list[str] = "file-to-text"
     """file-to-text, array-to-text, model-only, or a list of consecutive stages."""
-    warmup: Annotated[int, Field(ge=0)] = 3
-    """Calls to discard in each worker, for each batch size, beam size and chunk size."""
+    warmup: Annotated[int, Field(ge=0)] | Literal["auto"] = "auto"
+    """Calls to discard in each worker at each setting. `auto`: until each band's times settle."""
     normalizer: Normalizer = "auto"
     language: Name = "en"
     """The language of datasets that state none."""

@@ -84,7 +84,7 @@ systems:
 language: {language}
 boundary: file-to-text  # what is inside the timer; or array-to-text, model-only
 normalizer: auto        # blind to formatting; or english, basic, leaderboard, none
-warmup: 3               # calls discarded in each worker, at each setting
+warmup: auto            # discard calls until times settle; or give their number
 
 # The band that the report leads with. Left out, the one with the most audio.
 {band}

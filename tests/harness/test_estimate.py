@@ -26,7 +26,7 @@ MEASURE = {
 def test_the_workload_and_the_estimate_match_a_run(world):
     world.clips([1, 2, 3, 4, 5])
     world.adapters(ENGINE, fake_clock=True)
-    results = world.run(["Known"], MEASURE)
+    results = world.run(["Known"], MEASURE, warmup=3)
     job = Job.read(world.suite_path)
     work = workload(job, job.suite.systems[0], results.samples.engines["Known"].abilities)
     calls, streams = world.lines("call"), world.lines("stream")

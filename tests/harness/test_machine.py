@@ -12,6 +12,7 @@ from asrbench.results.samples import Samples
 from asrbench.runner import cgroups, hardware, neighbours
 from asrbench.runner.bench import Bench
 from asrbench.runner.job import Job
+from asrbench.runner.process import Worker
 from asrbench.runner.provenance import new_log
 from asrbench.runner.watch import Watch
 from asrbench.runner.worker import identity
@@ -54,15 +55,12 @@ def test_limits_are_found_wherever_they_are_set(cgroup, own, files):
     assert (host.cores, host.memory_bytes) == (0.5, 2**30)
 
 
-def test_a_worker_is_stopped_before_its_container_would_be(world, cgroup):
+def test_a_worker_is_stopped_before_its_container_would_be(world, cgroup, monkeypatch):
     cgroup("0::/", {"memory.max": 2**30, "memory.oom.group": 1, "memory.stat": "anon 1"})
     world.clips([0.1, 0.2])
     world.adapters(
         """
         class Greedy(Right):
-            def load(self):
-                (HERE / "memory.stat").write_text("anon 1")
-
             def transcribe(self, audio, decoding):
                 if len(audio) > 1:
                     (HERE / "memory.stat").write_text(f"anon {2**30 - 2**20}")
@@ -71,6 +69,13 @@ def test_a_worker_is_stopped_before_its_container_would_be(world, cgroup):
                 return super().transcribe(audio, decoding)
         """
     )
+    kill = Worker.kill
+
+    def kill_and_free(worker):
+        kill(worker)
+        (world.folder / "memory.stat").write_text("anon 1")
+
+    monkeypatch.setattr(Worker, "kill", kill_and_free)
     report = world.run(["Greedy"], {"batch": {"sizes": [1, 2], "repeats": 1}}).report
     assert [row.out_of_memory for row in report.batch] == [False, True]
     assert not (world.folder / "container killed").exists()

@@ -30,7 +30,7 @@ def test_defaults(read):
     assert (suite.name, suite.boundary, suite.warmup, suite.language) == (
         "s",
         "file-to-text",
-        3,
+        "auto",
         "en",
     )
     assert suite.measure.model_dump(exclude_none=True).keys() == {
