@@ -2,7 +2,15 @@
 
 from collections.abc import Sequence
 
-from asrbench.analysis import deploy, differences, headline, live_headline, turn_headline, versus
+from asrbench.analysis import (
+    deploy,
+    differences,
+    effects,
+    headline,
+    live_headline,
+    turn_headline,
+    versus,
+)
 from asrbench.analysis.evidence import Evidence, by_dataset
 from asrbench.results.headline import LiveChoice
 from asrbench.results.report import Report
@@ -24,6 +32,7 @@ def add_answer(samples: Samples, report: Report) -> None:
         ]
     report.baseline = samples.suite.baseline or samples.suite.systems[0].name
     report.versus = list(versus.rows(samples, report, [report.baseline]))
+    report.effects = list(effects.rows(samples, report))
     report.differences = list(differences.rows(samples))
     _label_machine_alignment(samples, report)
 

@@ -18,6 +18,9 @@ from asrbench.suite.budgets import Budget
 
 #: A larger batch is worth its memory if it is this many times as fast.
 BATCH_GAIN = 1.05
+#: Speed is no use in a configuration that gets wrong over this share of what the most accurate
+#: gets right, and at least this many points more.
+LOST_SHARE, LOST_POINTS = 1 / 3, 10
 #: The tables whose budgets bear on each use.
 _TABLES = {
     "offline": ("accuracy", "slices", "rtf", "beam", "batch", "throughput", "load"),
@@ -34,7 +37,12 @@ class _Candidate:
     #: Its total RTF at that batch size, or the delay that a live ranking goes by.
     speed: float | None
     batch: BatchRow | None
-    unmet: list[BudgetRow]
+    #: The budgets that bear on it.
+    checks: list[BudgetRow]
+
+    @property
+    def unmet(self) -> list[BudgetRow]:
+        return [check for check in self.checks if check.status in ("missed", "unmeasured")]
 
 
 def rows(
@@ -61,13 +69,30 @@ def rows(
     speed, errors = ("word_delay_ms.p95", "streamed_wer") if live else ("rtf", "wer")
     if isinstance(candidates[0].evidence, Turned):
         speed, errors = "final_ms.median", "turn_wer"
+    useless = _useless(able)
+    usable = [own for own in able if own.row.configuration not in useless]
+    speeds, rates = [own.speed for own in usable], [own.row.error_rate for own in usable]
+    if found := _best(METRICS[speed], usable, speeds, rates):
+        faster = [name for name, own in useless.items() if own is not None and own < found["speed"]]
+        yield Deployment(goal="fastest", passed_over=faster, **shared, **found)
     speeds, rates = [own.speed for own in able], [own.row.error_rate for own in able]
-    for goal, name, values, others in (
-        ("fastest", speed, speeds, rates),
-        ("most accurate", errors, rates, speeds),
-    ):
-        if found := _best(METRICS[name], able, values, others):
-            yield Deployment(goal=goal, **shared, **found)  # type: ignore[arg-type]
+    if found := _best(METRICS[errors], able, rates, speeds):
+        yield Deployment(goal="most accurate", **shared, **found)
+
+
+def _useless(able: list[_Candidate]) -> dict[str, float | None]:
+    """The speeds of those with far too many errors. A budget on errors overrules this."""
+    best = min((own.row.error_rate for own in able if own.row.error_rate is not None), default=0)
+    most = best + max(LOST_SHARE * (100 - best), LOST_POINTS)
+    return {
+        own.row.configuration: own.speed
+        for own in able
+        if (own.row.error_rate or 0) > most and not any(map(_accepts_errors, own.checks))
+    }
+
+
+def _accepts_errors(check: BudgetRow) -> bool:
+    return check.status == "met" and METRICS[check.metric].field in ("error_rate", "cer")
 
 
 def _best(
@@ -114,14 +139,14 @@ def _candidate(samples: Samples, report: Report, row: Choice, evidence: Evidence
     sizes = [batch for batch in own.batch if not batch.out_of_memory]
     alone = next((batch for batch in sizes if batch.batch_size == 1), None)
 
-    def unmet(batch: BatchRow | None) -> list[BudgetRow]:
-        return _unmet(samples.suite.budgets, own, row, batch)
+    def checks(batch: BatchRow | None) -> list[BudgetRow]:
+        return _checks(samples.suite.budgets, own, row, batch)
 
     if isinstance(row, LiveChoice):
         delay_ms = row.final_ms.median if row.silence_ms else row.word_delay_p95_ms
-        return _Candidate(row, evidence, delay_ms, alone, unmet(alone))
+        return _Candidate(row, evidence, delay_ms, alone, checks(alone))
     assert isinstance(row, OfflineChoice) and isinstance(evidence, Offline)
-    best = _Candidate(row, evidence, row.total_rtf, alone, unmet(alone))
+    best = _Candidate(row, evidence, row.total_rtf, alone, checks(alone))
     if not (evidence.is_own_beam and row.total_rtf and alone and alone.audio_s_per_s):
         return best
     for batch in sizes:
@@ -129,8 +154,9 @@ def _candidate(samples: Samples, report: Report, row: Choice, evidence: Evidence
         as_accurate = (batch.error_rate or 0) <= (alone.error_rate or 0) + METRICS["wer"].floor
         if batch.mode == "offline" and gain and as_accurate and not batch.failed:
             speed = row.total_rtf / gain
-            if not unmet(batch) and (best.unmet or speed * BATCH_GAIN < (best.speed or 0)):
-                best = _Candidate(row, replace(evidence, batch_gain=gain), speed, batch, [])
+            other = _Candidate(row, replace(evidence, batch_gain=gain), speed, batch, checks(batch))
+            if not other.unmet and (best.unmet or speed * BATCH_GAIN < (best.speed or 0)):
+                best = other
     return best
 
 
@@ -158,7 +184,7 @@ def _own_rows(samples: Samples, report: Report, row: Choice, evidence: Evidence)
     )
 
 
-def _unmet(
+def _checks(
     budgets: Sequence[Budget], own: Report, row: Choice, batch: BatchRow | None
 ) -> list[BudgetRow]:
     """A budget that names a setting is checked there, and any other at the candidate's settings."""
@@ -183,4 +209,4 @@ def _unmet(
         memory_only = live and budget.table == "batch" and METRICS[budget.metric].kind != "memory"
         if budget.table in _TABLES["live" if live else "offline"] and not memory_only:
             found += check_system(budget, row.system, own)
-    return [result for result in found if result.status in ("missed", "unmeasured")]
+    return found

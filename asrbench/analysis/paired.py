@@ -12,8 +12,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
 
+from asrbench import student
 from asrbench.metrics import Metric
 from asrbench.results import stats
 from asrbench.results.rows import Interval
@@ -93,9 +93,9 @@ def totals(
     both, weights = both[kept], weights[kept]
     a, b = (np.where(both, own[kept, :passes], 0) * weights[:, None] for own in (a, b))
     used = both.any(axis=0)
-    by_worker = _log_ratio(a.sum(axis=0)[used], b.sum(axis=0)[used])
+    by_worker = student.log_ratio(a.sum(axis=0)[used], b.sum(axis=0)[used])
     a, b = (own.sum(axis=1) / both.sum(axis=1) for own in (a, b))
-    left_out = _log_ratio(a.sum() - a, b.sum() - b) if len(a) > 1 else np.zeros(1)
+    left_out = student.log_ratio(a.sum() - a, b.sum() - b) if len(a) > 1 else np.zeros(1)
     over_clips = _jackknife(left_out, weights * per[kept])
     over_workers = 0.0 if same_workers else _across_workers(by_worker, "time")
     whole = weights @ per[kept]
@@ -107,7 +107,9 @@ def totals(
 def readings(metric: Metric, a: Sequence[float], b: Sequence[float]) -> Change:
     """A figure that each fresh worker gives once, such as its peak memory."""
     first, second = float(np.median(a)), float(np.median(b))
-    pairs = _log_ratio(*(np.array(own[: min(len(a), len(b))], dtype=float) for own in (a, b)))
+    pairs = student.log_ratio(
+        *(np.array(own[: min(len(a), len(b))], dtype=float) for own in (a, b))
+    )
     if metric.kind == "errors":
         return Change(first, second, second - first, None, needs="repeat")
     half = _across_workers(pairs, metric.kind)
@@ -159,7 +161,9 @@ def _quantile(
         return replace(found, by_clip=_means(each, weights).interval)
     if count >= stats.NORMAL_FROM:
         group = np.random.default_rng(seed).permutation(count) % _GROUPS
-        half = _t_half(np.diff([of(group == number) for number in range(_GROUPS)]).ravel())
+        half = student.mean_reach(
+            np.diff([of(group == number) for number in range(_GROUPS)]).ravel()
+        )
         return replace(found, interval=(found.change - half, found.change + half))
     counts = stats.resamples(count, seed)
     before, after = (
@@ -193,11 +197,11 @@ def ratio_of_quantiles(
             return None
         middle = min(max(found.change, interval[0]), interval[1])
         below, above = (math.hypot(end - middle, half) for end in interval)
-        return _percent(middle - below), _percent(middle + above)
+        return student.percent(middle - below), student.percent(middle + above)
 
     interval, by_clip = widened(found.interval), widened(found.by_clip)
     first, second = math.exp(found.a), math.exp(found.b)
-    change = _percent(found.change)
+    change = student.percent(found.change)
     return Change(first, second, change, interval, found.clips, len(by_worker), by_clip=by_clip)
 
 
@@ -246,7 +250,7 @@ def to_settle(metric: Metric, found: Change) -> str:
     if found.needs == "workers":
         workers = found.workers or stats.MIN_WORKERS
         # Student's t falls quickly with more of them.
-        narrower = stdtrit(10, 0.975) / stdtrit(min(workers - 1, 10), 0.975)
+        narrower = student.reach(1, 10) / student.reach(1, min(workers - 1, 10))
         repeats = _round(max(times * narrower**2, 2) * workers)
         gate = "run `asrbench gate`, whose pairs of calls show less of this machine's noise"
         return f"about {repeats} `rtf.repeats` would settle it" if repeats <= MOST_REPEATS else gate
@@ -284,31 +288,24 @@ def _jackknife(left_out: np.ndarray, sizes: np.ndarray) -> float:
     count = len(left_out)
     # Where a few clips hold most of the audio, there are fewer in effect (Kish).
     effective = max(sizes.sum() ** 2 / (sizes @ sizes), 2.0)
-    return float(stdtrit(effective - 1, 0.975) * np.sqrt((count - 1) * left_out.var()))
+    return float(student.reach(np.sqrt((count - 1) * left_out.var()), effective - 1))
 
 
 def _across_workers(log_ratios: np.ndarray, kind: str) -> float:
     """Half a 95% interval of the log ratio, from one for each pair of fresh workers."""
     if len(log_ratios) >= stats.MIN_WORKERS:
-        return _t_half(log_ratios)
+        return student.mean_reach(log_ratios)
     return math.log(WORKER_SPREAD[kind]) + float(np.ptp(log_ratios))
 
 
-def _t_half(values: np.ndarray) -> float:
-    return float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values)))
-
-
 def _ratio(a: float, b: float, half: float) -> Change:
-    log = float(_log_ratio(np.array(a), np.array(b)))
-    return Change(float(a), float(b), _percent(log), (_percent(log - half), _percent(log + half)))
-
-
-def _log_ratio(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.log(np.maximum(b, 1e-9) / np.maximum(a, 1e-9))
-
-
-def _percent(log_ratio: float) -> float:
-    return 100 * math.expm1(min(log_ratio, 40))
+    log = float(student.log_ratio(np.array(a), np.array(b)))
+    return Change(
+        float(a),
+        float(b),
+        student.percent(log),
+        (student.percent(log - half), student.percent(log + half)),
+    )
 
 
 def _round(count: float) -> int:

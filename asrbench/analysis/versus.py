@@ -1,6 +1,6 @@
 """Each system against a baseline, on each dataset, in every metric that both have."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import pandas as pd
@@ -29,12 +29,25 @@ def rows(
     metrics: Iterable[Metric] = METRICS.values(),
 ) -> Iterator[Versus]:
     """On a dataset that no baseline is given, its first system stands in."""
+
+    def pairs(given: list[str]) -> Iterable[tuple[str, str]]:
+        chosen = [name for name in given if name in baselines] or given[:1]
+        return ((a, b) for a in chosen for b in given if b != a)
+
+    return between(samples, report, pairs, metrics)
+
+
+def between(
+    samples: Samples,
+    report: Report,
+    pairs: Callable[[list[str]], Iterable[tuple[str, str]]],
+    metrics: Iterable[Metric] = METRICS.values(),
+) -> Iterator[Versus]:
+    """`pairs` chooses baselines and systems from the names of those that are given a dataset."""
     for dataset, clips in by_dataset(samples).items():
         given = [s for s in samples.suite.systems if dataset in samples.datasets_of(s)]
-        sides = [_Side(samples, report, system, dataset, clips) for system in given]
-        chosen = [side for side in sides if side.name in baselines] or sides[:1]
-        pairs = ((a, b) for a in chosen for b in sides if b is not a)
-        for baseline, side in pairs:
+        sides = {system.name: _Side(samples, report, system, dataset, clips) for system in given}
+        for baseline, side in ((sides[a], sides[b]) for a, b in pairs([*sides])):
             for metric in metrics:
                 if placed := _compare(metric, baseline, side):
                     title = metric.title_for(clips["leading_metric"].iloc[0])

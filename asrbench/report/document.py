@@ -9,6 +9,7 @@ from asrbench.report.sections import (
     batch,
     budgets,
     capacity,
+    effects,
     run,
     speed,
     streaming,
@@ -29,6 +30,7 @@ def details(report: Report, most_rows: int = MOST_ROWS) -> list[Section]:
     sections = [
         run.failures(report),
         budgets.section(report),
+        effects.section(report),
         versus.section(report),
         speed.rtf(report),
         speed.stages(report),
@@ -71,7 +73,7 @@ def as_markdown(report: Report) -> str:
         for own in budgets.unmet(report)
     ]
     sections = {s.key: _brief(s) for s in details(report, MOST_MARKDOWN_ROWS)}
-    linked = [sections.pop(key) for key in ("failures", "budgets", "load")]
+    linked = [sections.pop(key) for key in ("effects", "failures", "budgets", "load")]
     lines = [line for own in quotes(report, brief=True).values() for line in own]
     text = markdown.joined(
         f"# {markdown.escape(report.name)}",

@@ -12,7 +12,7 @@ from asrbench.analysis.versus import rows as versus_rows
 from asrbench.metrics import METRICS
 from asrbench.report import numbers, portability
 from asrbench.report.blocks import Alert, printable, split_interval
-from asrbench.report.charts import along, canvas, speed, sweeps, timeline, tradeoff
+from asrbench.report.charts import along, canvas, effects, speed, sweeps, timeline, tradeoff
 from asrbench.report.charts.canvas import Chart
 from asrbench.report.document import details
 from asrbench.report.sections import budgets, run, versus
@@ -94,6 +94,7 @@ def _charts(report: Report, samples: Samples, found: list[Answer]) -> dict[str, 
     with canvas.drawing():
         charts = {
             **tradeoff.rankings(found, looks),
+            "effects": effects.steps(report),
             "rtf": speed.rtf(report, looks),
             "stages": speed.stages(report),
             "batch": sweeps.batch(report, looks),

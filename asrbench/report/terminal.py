@@ -11,7 +11,7 @@ from rich.text import Text
 from asrbench.report.blocks import Alert, Column, Section, Table, printable, split_interval
 from asrbench.report.numbers import counted
 from asrbench.report.portability import in_a_line, overview
-from asrbench.report.sections import brief, budgets, capacity, run
+from asrbench.report.sections import brief, budgets, capacity, effects, run, versus
 from asrbench.report.sections.answer import Answer, answers
 from asrbench.report.sections.build import FAILED
 from asrbench.results.report import Report
@@ -53,7 +53,7 @@ def _lines(report: Report, found: list[Answer], glances: list[Table]) -> list[Re
     ]
     lines += map(text, _few(unmet, MOST_BUDGETS))
     for answer in found:
-        lines += [BLANK, text(answer.title, "bold underline"), *map(text, answer.versus)]
+        lines += [BLANK, text(answer.title, "bold underline"), *_changes(report, answer)]
         for section in answer.rankings:
             lines += [BLANK, table(_shortened(section))]
             lines += [text(line, "cyan") for line in section.findings]
@@ -77,6 +77,19 @@ def _lines(report: Report, found: list[Answer], glances: list[Table]) -> list[Re
     if checks["met"]:
         skipped = f", and {checks['skipped']:,} skipped" if checks["skipped"] else ""
         lines.append(text(f"{counted(checks['met'], 'budget check')} met{skipped}."))
+    return lines
+
+
+def _changes(report: Report, answer: Answer) -> list[Text]:
+    """Each system against the baseline and each key of a matrix, with no pair told of twice."""
+    own = [m for m in effects.matrices(report, brief=True) if m.steps[0].dataset == answer.dataset]
+    rows = (row for matrix in own for step in matrix.steps for row in step.effects.values())
+    told = tuple({versus.opening(row.system, row.baseline) for row in rows})
+    lines = [text(line) for line in answer.versus if not line.startswith(told)]
+    for matrix in own:
+        lines += [BLANK] * bool(lines)
+        lines.append(text(f"What each key changes: {matrix.title}", "bold"))
+        lines += map(text, effects.sentences(report, matrix))
     return lines
 
 

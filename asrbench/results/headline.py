@@ -109,6 +109,18 @@ class Versus(Model):
     """The number of speakers that it holds for, where they are too few to stand for others."""
 
 
+class Effect(Versus):
+    """One key of a `matrix` against its first value, with the other keys held still."""
+
+    matrix: str
+    key: str
+    setting: str
+    """The key's value in `system`, as that system's name has it."""
+    baseline_setting: str
+    held: dict[str, str]
+    """The values of the other keys, in both systems."""
+
+
 class Deployment(Model):
     """The best configuration for one goal, among those that meet the budgets."""
 
@@ -135,5 +147,7 @@ class Deployment(Model):
     to_settle: str | None = None
     speakers: int | None = None
     """The number of speakers that it holds for, where they are too few to stand for others."""
+    passed_over: list[str] = Field(default_factory=list)
+    """Configurations that are faster, but get far too much wrong beside the most accurate."""
     ruled_out: dict[str, str] = Field(default_factory=dict)
     """Each configuration that does not meet the budgets, and those budgets' metrics."""

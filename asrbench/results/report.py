@@ -6,7 +6,7 @@ from pydantic import Field
 
 from asrbench.results.budget_row import BudgetRow
 from asrbench.results.capacity import LoadLimitRow, LoadRow, ThroughputRow
-from asrbench.results.headline import Deployment, LiveChoice, OfflineChoice, Versus
+from asrbench.results.headline import Deployment, Effect, LiveChoice, OfflineChoice, Versus
 from asrbench.results.rows import (
     AccuracyRow,
     BandEdges,
@@ -126,6 +126,7 @@ class Report(Model):
     live_headline: list[LiveChoice] = Field(default_factory=list)
     baseline: str | None = None
     versus: list[Versus] = Field(default_factory=list)
+    effects: list[Effect] = Field(default_factory=list)
     deploy: list[Deployment] = Field(default_factory=list)
     turns: list[TurnRow] = Field(default_factory=list)
     load: list[LoadRow] = Field(default_factory=list)

@@ -8,7 +8,7 @@ from typing import Any
 
 from asrbench.adapters.remote.secrets import redact
 from asrbench.config.problems import Place, Problem
-from asrbench.suite.model import Suite
+from asrbench.suite.model import Suite, System
 
 MAX_SYSTEMS = 256
 #: A longer value is numbered in a system's name, not spelt out.
@@ -78,6 +78,12 @@ class Expansion:
         self._origins += [(index, keys)] * len(variants)
 
 
+def origin(system: System) -> tuple[str, dict[str, str]]:
+    """The name that an expanded system was typed under, and its label for each key."""
+    labels = {word: label for word, (label,) in (system.matrix or {}).items()}
+    return system.name.removesuffix("".join(f" {k}={v}" for k, v in labels.items())), labels
+
+
 def _faults(matrix: Any, system: dict[str, Any]) -> list[Problem]:
     if not isinstance(matrix, dict) or not matrix:
         return [Problem((), "expected keys with lists, such as {threads: [1, 2]}")]
@@ -99,18 +105,20 @@ def _faults(matrix: Any, system: dict[str, Any]) -> list[Problem]:
 
 
 def _variants(system: dict[str, Any], matrix: dict[str, list[Any]]) -> list[dict[str, Any]]:
+    """Each keeps as its `matrix` only its own values, as its name has them: none is a secret."""
     words = [key.rpartition(".")[2] for key in matrix]
     words = words if len({*words}) == len(words) else [*matrix]
     choices = [
-        [(key, value, f"{word}={_label(word, value) or f'#{n}'}") for n, value in enumerate(own, 1)]
+        [(key, value, word, _label(word, value) or f"#{n}") for n, value in enumerate(own, 1)]
         for word, (key, own) in zip(words, matrix.items(), strict=True)
     ]
     variants = []
     for chosen in product(*choices):
-        variant = deepcopy(system)
-        for key, value, label in chosen:
+        variant = deepcopy(system) | {"matrix": {}}
+        for key, value, word, label in chosen:
             _put(variant, key, value)
-            variant["name"] = f"{variant['name']} {label}"
+            variant["name"] = f"{variant['name']} {word}={label}"
+            variant["matrix"][word] = [label]
         variants.append(variant)
     return variants
 

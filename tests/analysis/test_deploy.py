@@ -66,3 +66,31 @@ def test_a_sentence_gives_speed_errors_memory_and_cost_against_the_baseline():
 def test_identical_systems_are_the_same():
     report, _ = made(Made("a"), Made("b"))
     assert {versus(report, name).verdict for name in ("rtf", "wer", "peak_rss_bytes")} == {"same"}
+
+
+JUNK = Made("junk", 0.01, 8, delay_s=0.05)
+
+
+@pytest.mark.parametrize("use", ["offline", "live"])
+def test_speed_alone_does_not_recommend_a_useless_engine(use):
+    systems = JUNK, Made("quick", 0.1, 2, delay_s=0.2), Made("good", 0.5, 0, delay_s=0.6)
+    report, _ = made(*systems, measure={"rtf": {}, "streaming": {"chunk_ms": [200]}})
+    (pick,) = [p for p in report.deploy if (p.use, p.goal) == (use, "fastest")]
+    assert pick.system == "quick" and [name[:4] for name in pick.passed_over] == ["junk"]
+    said = sentences(report)
+    claim = {"offline": "Fastest", "live": "Quickest"}[use]
+    assert any(line.startswith(f"{claim} usable: quick") for line in said)
+    assert f"Faster, but with far too many errors: {pick.passed_over[0]} (WER 80%)." in said
+
+
+def test_a_budget_on_errors_says_what_is_usable():
+    systems = JUNK, Made("good", 0.5, 0)
+    assert picks({"metric": "wer", "max": 90}, systems=systems)["offline", "fastest"][0] == "junk"
+    assert picks({"metric": "rtf", "max": 9}, systems=systems)["offline", "fastest"][0] == "good"
+
+
+def test_the_answer_says_when_nothing_is_usable_or_known_to_be():
+    report, _ = made(JUNK, Made("other", 0.5, 7))
+    assert sentences(report)[-1].startswith("Too many errors to deploy: WER 70% at best")
+    report, _ = made(JUNK, Made("other", 0.5), words=[])
+    assert sentences(report)[-1].startswith("Accuracy is unknown")

@@ -1,6 +1,6 @@
 """The sentences under a ranking: what to deploy, and what limits that."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from asrbench.report import numbers
 from asrbench.report.blocks import Alert
@@ -8,6 +8,9 @@ from asrbench.report.numbers import counted, listed
 from asrbench.report.sections.build import grouped, why_empty
 from asrbench.report.sections.versus import scope
 from asrbench.results.headline import Choice, Deployment, LiveChoice
+
+#: A transcript with this error rate, in percent, is of no use to anyone.
+HOPELESS = 50
 
 
 def to_deploy(picks: Sequence[Deployment], rows: Sequence[Choice]) -> list[str]:
@@ -26,13 +29,33 @@ def to_deploy(picks: Sequence[Deployment], rows: Sequence[Choice]) -> list[str]:
     if len(ranked) - len(picks[0].ruled_out) == 1:
         return [
             f"{'Within the budgets: ' * bool(ruled_out)}{_described(picks[0], ranked)}.",
+            *_cautions(picks, ranked),
             *ruled_out,
         ]
-    return [*(_sentence(pick, ranked) for pick in picks), *ruled_out]
+    return [*(_sentence(pick, ranked) for pick in picks), *_cautions(picks, ranked), *ruled_out]
+
+
+def _cautions(picks: Sequence[Deployment], ranked: dict[str, Choice]) -> Iterator[str]:
+    """What keeps speed alone from recommending an engine."""
+
+    def errors(row: Choice) -> str:
+        return f"{row.metric.upper()} {error_rate(row, bare=True)}"
+
+    if passed := [f"{name} ({errors(ranked[name])})" for name in picks[0].passed_over]:
+        yield f"Faster, but with far too many errors: {listed(passed, 3)}."
+    best = ranked[picks[-1].configuration or ""]
+    if best.error_rate is None and len(ranked) > 1:
+        yield "Accuracy is unknown, so read the transcripts before choosing."
+    elif (best.error_rate or 0) >= HOPELESS:
+        yield Alert(
+            f"Too many errors to deploy: {errors(best)} at best. "
+            "Check the language and the references."
+        )
 
 
 def _sentence(pick: Deployment, ranked: dict[str, Choice]) -> str:
     claim = "Quickest" if (pick.use, pick.goal) == ("live", "fastest") else pick.goal.capitalize()
+    claim += " usable" * bool(pick.passed_over)
     claim += " within the budgets" * bool(pick.ruled_out)
     level = f" As good: {listed(pick.same_as, 3)}." if pick.same_as else ""
     if not pick.undecided_with:

@@ -1,6 +1,7 @@
 """Each system against the baseline: a sentence for each, and a table of every metric."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from asrbench.metrics import METRICS
 from asrbench.report import numbers
@@ -11,6 +12,8 @@ from asrbench.results.headline import Versus
 from asrbench.results.report import Report
 from asrbench.results.rows import StreamingRow
 from asrbench.results.turns import TurnRow
+
+V = TypeVar("V", bound=Versus)
 
 #: What a sentence tells of. From each group it takes the first metric that was measured.
 TOLD = (
@@ -32,10 +35,14 @@ def sentences(report: Report, rows: Sequence[Versus], dataset: str, baseline: st
     own = (row for row in rows if (row.dataset, row.baseline) == (dataset, baseline))
     by_system = grouped(own, lambda row: row.system)
     return [
-        _sentence(system, baseline, by_system.get(system, []), _failures(report, system, dataset))
+        f"{opening(system, baseline)} {said(report, system, dataset, by_system.get(system, []))}"
         for system in given
         if system != baseline
     ]
+
+
+def opening(system: str, baseline: str) -> str:
+    return f"{system} against {baseline}:"
 
 
 def _failures(report: Report, system: str, dataset: str) -> list[str]:
@@ -50,19 +57,24 @@ def _failures(report: Report, system: str, dataset: str) -> list[str]:
     ]
 
 
-def _sentence(system: str, baseline: str, rows: list[Versus], failures: list[str]) -> str:
-    known = {row.metric: row for row in rows}
-    told = [known[own[0]] for group in TOLD if (own := [name for name in group if name in known])]
-    said = "; ".join(map(_phrase, told)) or "no figure was measured for both"
+def told(known: Mapping[str, V]) -> list[V]:
+    """Of some rows by their metric, those that a sentence tells of."""
+    return [known[own[0]] for group in TOLD if (own := [name for name in group if name in known])]
+
+
+def said(report: Report, system: str, dataset: str, rows: Iterable[Versus]) -> str:
+    """How a system differs from another, and what limits that."""
+    chosen = told({row.metric: row for row in rows})
+    changes = "; ".join(map(_phrase, chosen)) or "no figure was measured for both"
     notes = [
         f"To decide {numbers.listed([*map(_subject, own)])}, {step}."
-        for step, own in grouped(told, lambda row: row.to_settle).items()
+        for step, own in grouped(chosen, lambda row: row.to_settle).items()
         if step
     ]
     speakers = next(
-        (row.speakers for row in told if row.speakers and row.verdict != "undecided"), 0
+        (row.speakers for row in chosen if row.speakers and row.verdict != "undecided"), 0
     )
-    return " ".join([f"{system} against {baseline}: {said}.", *failures, *notes, *scope(speakers)])
+    return " ".join([f"{changes}.", *_failures(report, system, dataset), *notes, *scope(speakers)])
 
 
 def scope(speakers: int | None) -> list[str]:
@@ -122,32 +134,46 @@ def _amount(row: Versus, change: float) -> str:
     return numbers.fixed(change, 2 if row.change_unit == "points" and 0.01 < width < 1 else 1)
 
 
-def _change(row: Versus) -> str:
+def _signed(row: Versus) -> str:
     def signed(change: float | None) -> str:
         text = _amount(row, change or 0)
         return text if text.startswith("-") else f"+{text}"
 
-    value, _, interval = numbers.with_interval(row.change, row.interval, signed).partition(" ")
+    return numbers.with_interval(row.change, row.interval, signed)
+
+
+def figure(row: Versus) -> str:
+    """A change and its interval with no unit: a ratio, or a difference with its sign."""
+    if row.change_unit != "%":
+        return _signed(row)
+    return numbers.with_interval(row.change, row.interval, lambda end: _times(1 + end / 100))
+
+
+def _change(row: Versus) -> str:
+    value, _, interval = _signed(row).partition(" ")
     return f"{value}{'' if row.change_unit == '%' else ' '}{row.change_unit} {interval}".strip()
 
 
-def _table(report: Report) -> Table:
-    def value(row: Versus, figure: float) -> str:
-        return numbers.amount(figure, METRICS[row.metric].unit)
+def _value(row: Versus, amount: float) -> str:
+    return numbers.amount(amount, METRICS[row.metric].unit)
 
-    fields = [
-        Field("Change (95%)", _change),
-        label("Verdict", lambda row: row.verdict),
-        Field("Its own", lambda row: value(row, row.value), detail=True),
-        Field("Baseline's", lambda row: value(row, row.baseline_value), detail=True),
-        label("At", lambda row: row.where, detail=True),
-        label("To decide", lambda row: row.to_settle or "", detail=True),
-    ]
+
+FIELDS = [
+    Field("Change (95%)", _change),
+    label("Verdict", lambda row: row.verdict),
+    Field("Its own", lambda row: _value(row, row.value), detail=True),
+    Field("Baseline's", lambda row: _value(row, row.baseline_value), detail=True),
+    label("At", lambda row: row.where, detail=True),
+    label("To decide", lambda row: row.to_settle or "", detail=True),
+]
+
+
+def _table(report: Report) -> Table:
     stand_ins = any(row.baseline != report.baseline for row in report.versus)
     against = [label("Against", lambda row: row.baseline)] if stand_ins else []
     names = [*whose(report), *against, label("Metric", lambda row: row.title)]
     return build(
-        report.versus, names, fields, title=f"Every metric against {report.baseline}", folded=True
+        report.versus, names, FIELDS, title=f"Every metric against {report.baseline}", folded=True
     )
 
 
