@@ -134,12 +134,17 @@ def _chosen(metric: Metric, ours: list[Any], theirs: list[Any]) -> tuple[Any, An
         return None, None
     if metric.kind in ("memory", "delay"):
         table = metric.tables[0]
-        alike = [(x, y) for x in ours for y in theirs if row_place(x, table) == row_place(y, table)]
+        alike = [(x, y) for x in ours for y in theirs if _what(x, table) == _what(y, table)]
         return alike[0 if metric.kind == "memory" else -1] if alike else (None, None)
     best = max if metric.better == "higher" else min
     first, second = (best(own, key=lambda row: metric.of(row) or 0) for own in (ours, theirs))
     same_audio = first.conditions.durations == second.conditions.durations
     return (first, second) if same_audio else (None, None)
+
+
+def _what(row: Any, table: str) -> tuple:
+    """A row's settings and, under load, what its delay is of: a turn's is not a stream's."""
+    return row_place(row, table), getattr(row, "delay_of", None), getattr(row, "silence_ms", None)
 
 
 def _by_rows(metric: Metric, sides: tuple[_Side, _Side], a: Any, b: Any) -> Placed | None:
