@@ -114,7 +114,7 @@ def _variants(system: dict[str, Any], matrix: dict[str, list[Any]]) -> list[dict
     ]
     variants = []
     for chosen in product(*choices):
-        variant = deepcopy(system) | {"matrix": {}}
+        variant: dict[str, Any] = deepcopy(system) | {"matrix": {}}
         for key, value, word, label in chosen:
             _put(variant, key, value)
             variant["name"] = f"{variant['name']} {word}={label}"
