@@ -26,6 +26,8 @@ class SherpaOnnxStreaming(SherpaModel):
     stages = ("features", "postprocess")
     beams = True
     batches = True
+    # The library's own streaming_server.py decodes on one recogniser from a pool of threads.
+    concurrency = "shared"
 
     def load(self) -> None:
         super().load()

@@ -2,24 +2,25 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from asrbench.analysis import queueing
 from asrbench.analysis.backlog import answer_lags, backlog
 from asrbench.analysis.queueing import Bounds
+from asrbench.results.capacity import DelayOf
 from asrbench.results.capacity_records import Level, Visit
 from asrbench.results.stats import spread_ms
 from asrbench.suite.capacity import LONGEST_S, SHORTEST_S, LoadSpec
-
-DelayOf = Literal["answer", "final text", "request"]
 
 #: The client is the bottleneck if it uses this share of the one core that Python's threads get,
 CLIENT_CPU = 0.85
 #: or if it wakes this late (p95) and its late sending is this share of the p95 delay.
 CLIENT_LAG_S = 0.005
 LATENESS_SHARE = 0.1
+#: A trial fails if its answers fall behind by more than this for each second of it.
+TRIAL_GROWTH = 0.02
 
 
 class Verdict(NamedTuple):
@@ -48,7 +49,9 @@ def delays_of(level: Level) -> tuple[DelayOf, list[tuple[Visit, list[float]]]]:
     if any(call.answers for call in answered):
         return "answer", [(call, call.answers) for call in answered if call.answers]
     finals = [(call, [call.final_s]) for call in answered if call.final_s is not None]
-    return "final text" if level.traffic == "streams" else "request", finals
+    if level.traffic == "requests":
+        return "request", finals
+    return "turn" if level.silence_ms else "final text", finals
 
 
 def client_limited(level: Level) -> bool:
@@ -61,7 +64,36 @@ def client_limited(level: Level) -> bool:
     return (level.client_cpu or 0) > CLIENT_CPU or (starved and matters)
 
 
+def seems_to_hold(level: Level, spec: LoadSpec) -> bool:
+    """The best guess from a level that may be too short for a verdict."""
+    if (verdict := judge(level, spec)).meets is False:
+        return False
+    if verdict.p95 and verdict.p95.likely is not None:
+        return 1000 * verdict.p95.likely <= spec.p95_ms
+    p95_ms = spread_ms([own for _, own in delays_of(level)[1]]).p95 or 0
+    if p95_ms > spec.p95_ms or level.played_s is not None:
+        return False
+    lags = [
+        (call.began_s + answer.heard_s, answer.at - answer.heard_s)
+        for call in level.visits
+        for answer in call.course[:-1]
+        if call.began_s is not None and answer.heard_s is not None
+    ]
+    # Its first part has the streams that were joining, and its last those that were leaving.
+    parts = np.array_split(np.array(sorted(lags)), 8)
+    if len(lags) < 16:
+        return True
+    span_s, rise_s = np.median(parts[6], axis=0) - np.median(parts[2], axis=0)
+    return bool(rise_s <= TRIAL_GROWTH * span_s)
+
+
+def has_too_few_calls(level: Level, spec: LoadSpec) -> bool:
+    return len(delays_of(level)[1]) < queueing.calls_needed(doubt_of(spec))
+
+
 def judge(level: Level, spec: LoadSpec) -> Verdict:
+    if level.out_of_memory:
+        return Verdict(False, level.out_of_memory)
     verdict = _of_delays(level, spec)
     if errors := sum(call.error is not None for call in level.visits):
         cause = f"{errors} of {len(level.visits)} calls failed"
@@ -93,7 +125,10 @@ def _of_delays(level: Level, spec: LoadSpec) -> Verdict:
             False, f"connecting took {spread_ms(setups).p95:.0f} ms (p95)", stable, bounds
         )
     needed, more = queueing.calls_needed(doubt), 4.0
-    if bounds.high is None and len(calls) < needed:
+    if level.played_s is not None:
+        cause = f"it was given up after {level.played_s:.0f} s, since many calls were late"
+        stable, bounds = None, bounds._replace(high=None)
+    elif bounds.high is None and len(calls) < needed:
         cause, more = (
             f"it takes {needed} calls to bound a p95, not {len(calls)}",
             needed / len(calls),
@@ -120,9 +155,15 @@ def _queue(
     ]
     if level.traffic == "requests" and level.client_cpu is None:
         return _local_queue(level.amount, began, [call.ended_s for call in calls], doubt)
+    if level.whole_turns and level.serving == "workers":
+        return _local_turns(level, calls, delays, doubt)
     bounds = queueing.p95_bounds(delays, doubt, max(began) - min(began))
-    stable = queueing.stable(began, [float(np.mean(own)) for own in delays])
-    if level.traffic == "streams":
+    means = [float(np.mean(own)) for own in delays]
+    stable = queueing.stable(began, means)
+    if level.traffic == "requests" or level.whole_turns:
+        rate = len(calls) / (level.duration_s or 1) if level.whole_turns else level.amount
+        stable = None if stable and not queueing.has_room(began, means, rate) else stable
+    elif not level.silence_ms:
         lags = [answer_lags(c.course, c.audio_s) for c in calls if c.course and c.audio_s]
         grows, growth = backlog(lags)
         if grows:
@@ -140,14 +181,30 @@ def _queue(
 def _local_queue(
     rate: float, began: Sequence[float], ended: Sequence[float], doubt: float
 ) -> tuple[bool | None, Bounds, str]:
-    service = np.array(ended) - np.maximum(began, [0, *ended[:-1]])
-    stable, replayed = queueing.one_worker(service.tolist(), rate, doubt)
+    service = (np.array(ended) - np.maximum(began, [0, *ended[:-1]])).tolist()
+    stable, replayed = queueing.one_worker(tuple(service), rate, doubt)
     delays = [[end - start] for start, end in zip(began, ended, strict=True)]
-    bounds = queueing.p95_bounds(delays, doubt)
-    if replayed:
-        # The replay knows only the service times that were seen. This allows for rare slow ones.
-        rare = queueing.p95_bounds(service[:, None].tolist(), doubt).high
-        high = None if rare is None or replayed.high is None else max(rare, replayed.high)
-        bounds = Bounds(replayed.low, high)
-    most = 1 / max(service.mean(), 1e-9)
-    return stable, bounds, f"its queue grows without end: it can serve {most:.3g} a second"
+    most = len(service) / max(sum(service), 1e-9)
+    growing = f"its queue grows without end: it can serve {most:.3g} a second"
+    return stable, _local_bounds(delays, service, replayed, doubt), growing
+
+
+def _local_turns(
+    level: Level, calls: Sequence[Visit], delays: Sequence[list[float]], doubt: float
+) -> tuple[bool | None, Bounds, str]:
+    assert level.sent_share and level.workers
+    service = tuple(call.service_s or 0 for call in calls)
+    lasted = tuple((call.audio_s or 0) / level.sent_share for call in calls)
+    stable, replayed = queueing.callers(service, lasted, int(level.amount), level.workers, doubt)
+    return stable, _local_bounds(delays, service, replayed, doubt), "its queue grows without end"
+
+
+def _local_bounds(
+    delays: Sequence[list[float]], service: Sequence[float], replayed: Bounds | None, doubt: float
+) -> Bounds:
+    if not replayed:
+        return queueing.p95_bounds(delays, doubt)
+    # The replay knows only the service times that were seen. This allows for rare slow ones.
+    rare = queueing.p95_bounds([[seconds] for seconds in service], doubt).high
+    high = None if rare is None or replayed.high is None else max(rare, replayed.high)
+    return replayed._replace(high=high)

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from asrbench.errors import Exit
+from asrbench.errors import Exit, InputError
 
 if TYPE_CHECKING:
     from asrbench.data.dataset import Dataset
     from asrbench.measure.uploads import Upload
+    from asrbench.results.records import Abilities
     from asrbench.runner.job import Job
     from asrbench.suite.model import Suite
 
@@ -27,6 +28,7 @@ def check(
 ) -> None:
     """Validate a suite and its data, and show where audio would be sent."""
     from asrbench.data.named import pending
+    from asrbench.measure.unable import declared
     from asrbench.measure.uploads import uploads
     from asrbench.runner.job import Job
     from asrbench.suite.reader import read_suite
@@ -42,11 +44,29 @@ def check(
     remote = list(uploads(job))
     for upload in remote:
         _announce(upload)
+    abilities = declared(job)
     if probe:
-        _probe(job, [name for name in job.launches if name not in {u.system for u in remote}])
+        local = [name for name in job.launches if name not in {u.system for u in remote}]
+        abilities |= _probe(job, local)
+    _refuse_the_unable(job, abilities)
     if downloads:
         _announce_hosts(whole, job)
     print(f"{suite} is valid.")
+
+
+def _refuse_the_unable(job: Job, abilities: Mapping[str, Abilities]) -> None:
+    """A key that only some of its systems can do leaves the others' rows empty."""
+    from asrbench.measure.unable import require_detector, unable
+
+    problems = []
+    for system, key, why, in_vain in unable(job, abilities):
+        if in_vain:
+            problems.append(f"system {system}: measure.{key}: {why}. Remove that key.")
+        else:
+            print(f"{system}: warning: `{key}` will read not applicable: {why}")
+    if problems:
+        raise InputError(*problems)
+    require_detector(job, abilities)
 
 
 def _without(suite: Suite, datasets: Collection[str]) -> Suite:
@@ -114,12 +134,16 @@ def _announce(upload: Upload) -> None:
         print(f"  warning: set {upload.missing_key} before the run")
 
 
-def _probe(job: Job, names: list[str]) -> None:
+def _probe(job: Job, names: list[str]) -> dict[str, Abilities]:
+    """Print each system's estimate, and return what those that loaded can do."""
     from asrbench.cli.progress import span
     from asrbench.measure.estimate import Estimate, estimates
 
     total, failed = 0.0, False
+    found = {}
     for estimate in estimates(job, names):
+        if can := getattr(estimate, "abilities", None):
+            found[estimate.system] = can
         if not isinstance(estimate, Estimate):
             _announce(estimate)
         elif estimate.seconds is None:
@@ -134,3 +158,4 @@ def _probe(job: Job, names: list[str]) -> None:
     extra = any(m.load or m.throughput for m in map(job.suite.measures, job.suite.systems))
     apart = ", apart from `load` and `throughput`" if extra else ""
     print(f"The local systems need about {span(total)} in all{apart}.")
+    return found

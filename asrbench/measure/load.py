@@ -1,150 +1,98 @@
-"""Sweeping concurrent live streams, and random arrivals of file requests."""
+"""Sweeping concurrent live calls, and random arrivals of file requests."""
 
 import math
-import random
-from collections.abc import Iterator, Mapping
-from itertools import groupby, islice
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
-import msgspec
-import numpy as np
-
-from asrbench.analysis.load import doubt_of, judge
-from asrbench.analysis.queueing import calls_needed
-from asrbench.data.clip import Clip
-from asrbench.measure.throughput import originals
+from asrbench.analysis.load import has_too_few_calls, judge, seems_to_hold
+from asrbench.data.speech import Span
+from asrbench.measure import load_search
+from asrbench.measure.load_plan import LevelPlan, Load, Planner
+from asrbench.measure.load_workers import LoadWorkers
+from asrbench.measure.turns import lack
 from asrbench.results.capacity_records import Level, Traffic
 from asrbench.results.log import SampleLog
 from asrbench.results.records import Abilities
 from asrbench.runner.bench import Bench
 from asrbench.runner.job import Job
 from asrbench.runner.process import WorkerError
-from asrbench.runner.tasks import Task, shuffle_key
-from asrbench.runner.warmup import WarmupCalls, warmup_audio_s
-from asrbench.runner.worker.traffic import UNANSWERED
-from asrbench.suite.capacity import LONGEST_S, SHORTEST_S, LoadSpec
+from asrbench.runner.tasks import Task
+from asrbench.runner.warmup import warmup_audio_s
+from asrbench.runner.worker.turns import is_streamed
+from asrbench.suite.capacity import STREAMS, LoadSpec
 from asrbench.suite.model import System
 
-#: Traffic is drawn from about this much audio, which the client holds, and at most so many clips.
-POOL_AUDIO_S, POOL_CLIPS = 1800, 200
-#: Speakers join over this long, or a quarter of a shorter level, before anything is timed.
-RAMP_S = 5
-#: How long a level waits for its last answers, unless the suite has a `timeout_s`.
-DRAIN_S = 60
-#: Without `duration_s`, a level that is left undecided is played again, for this many calls.
-SECOND_CALLS = 450
-
-
-class Load(NamedTuple):
-    """So many streams at once, or requests a second."""
-
-    traffic: Traffic
-    amount: float
+#: The most trials that a search makes: it doubles the load, and then bisects.
+MOST_TRIALS = 12
 
 
 def levels(spec: LoadSpec) -> list[Load]:
-    streams = [Load("streams", count) for count in spec.streams]
+    """The listed levels. For one who does not search, `auto` stands for the default ones."""
+    counts = STREAMS if spec.streams == "auto" else spec.streams
+    streams = [Load("streams", count) for count in counts]
     return streams + [Load("requests", rate) for rate in spec.requests_per_s]
 
 
-def obstacle(traffic: Traffic, abilities: Abilities) -> str | None:
+def is_searched(spec: LoadSpec, traffic: Traffic) -> bool:
+    return traffic == "streams" and spec.streams == "auto"
+
+
+def obstacle(traffic: Traffic, abilities: Abilities, spec: LoadSpec | None = None) -> str | None:
     """Why a system cannot take this traffic, if it cannot."""
     if traffic == "requests":
         return None if abilities.offline else "the adapter only streams"
-    if not abilities.streams:
-        return "the adapter does not stream"
-    return None if abilities.remote else "concurrent streams need the engine behind a server"
+    if not abilities.streams and not (spec and spec.asks_for_calls):
+        return "the adapter does not stream; name `streams` to give it calls as turns"
+    why = spec and lack(spec, abilities)
+    return f"the adapter {why}" if why else None
 
 
-def recorded(log: SampleLog, system: str, load: Load) -> Level | None:
+def recorded(log: SampleLog, system: str, load: Load, trial: bool = False) -> Level | None:
     """The latest playing of a level, which is also the longest."""
-    own = (record for record in reversed(log.all(Level)) if record.system == system)
+    own = (r for r in reversed(log.all(Level)) if (r.system, r.trial) == (system, trial))
     return next((record for record in own if (record.traffic, record.amount) == load), None)
 
 
-def typical_clips(clips: Mapping[str, Clip], most: int, seed: int) -> list[str]:
-    """At most so many clips, whose lengths are spread as the whole dataset's are.
-
-    They are its evenly spaced quantiles, so a clip that stands for many comes up more than once.
-    """
-    keys = sorted(clips, key=lambda key: (clips[key].duration_s, shuffle_key(seed, key)))
-    lengths, weights = np.array([(clips[key].duration_s, clips[key].weight) for key in keys]).T
-    count = min(most, POOL_CLIPS, len(keys) if np.ptp(weights) == 0 else POOL_CLIPS)
-    if lengths.sum() > POOL_AUDIO_S:
-        count = min(count, math.ceil(POOL_AUDIO_S / np.average(lengths, weights=weights)))
-    middles = (np.arange(count) + 0.5) / count * weights.sum()
-    return [keys[place] for place in np.searchsorted(weights.cumsum(), middles)]
+def reported(log: SampleLog, system: str, spec: LoadSpec) -> list[Load]:
+    """The levels that have rows: those that are listed, or that a search played in full."""
+    listed = levels(spec)
+    if spec.streams != "auto":
+        return listed
+    played = _played_in_full(log, system) or listed[:1]
+    return played + [load for load in listed if load.traffic == "requests"]
 
 
-class LevelPlan:
-    """One playing of a level. Every system with the same datasets gets the same."""
-
-    def __init__(self, job: Job, system: System, spec: LoadSpec, load: Load, duration_s: float):
-        self.load, self.duration_s = load, duration_s
-        live = load.traffic == "streams"
-        count = int(load.amount) if live else round(load.amount * duration_s)
-        clips = originals(job.clips_of(system))
-        pool = typical_clips(clips, POOL_CLIPS if live else count, job.suite.seed)
-        self.keys = list(dict.fromkeys(pool))
-        self.task = Task("load", (), system.beam_size, chunk_ms=spec.chunk_ms if live else None)
-        rng = random.Random(f"{job.suite.seed} {load.traffic} {load.amount:g}")
-        places = [self.keys.index(key) for key in pool]
-        if live:
-            ramp_s = min(RAMP_S, duration_s / 4)
-            self.crop_s: float | None = max(LONGEST_S, duration_s)
-            self.window_s = (ramp_s, ramp_s + duration_s)
-            #: A call that starts inside the window is played to its end.
-            self.ends_s = self.window_s[1] + min(clips[pool[-1]].duration_s, self.crop_s)
-            starts = [ramp_s * (n + rng.random()) / count for n in range(count)]
-            self.schedule = [(at, rng.sample(places, len(places))) for at in starts]
-            #: The most audio that is sent.
-            self.audio_s = sum(self.ends_s - at for at in starts)
-        else:
-            # Given their number, Poisson arrivals are uniform. Fixing it makes the rate exact.
-            self.crop_s, self.window_s, self.ends_s = None, (0, duration_s), duration_s
-            starts = sorted(rng.uniform(*self.window_s) for _ in range(count))
-            order = islice(_reshuffled(places, rng), count)
-            self.schedule = [(at, [place]) for at, place in zip(starts, order, strict=True)]
-            self.audio_s = job.audio_s(self.keys[n] for _, [n] in self.schedule)
-
-    @property
-    def tasks(self) -> list[Task]:
-        """What warm-up calls are drawn from."""
-        return [self.task._replace(clips=(key,)) for key in self.keys]
+def _played_in_full(log: SampleLog, system: str) -> list[Load]:
+    own = (r for r in log.all(Level) if r.system == system and r.traffic == "streams")
+    return sorted({Load("streams", record.amount) for record in own if not record.trial})
 
 
-def _reshuffled(places: list[int], rng: random.Random) -> Iterator[int]:
-    while True:
-        yield from rng.sample(places, len(places))
+def most_streams(spec: LoadSpec, remote: bool) -> int:
+    return spec.max_streams or (load_search.MOST_REMOTE if remote else load_search.MOST_LOCAL)
 
 
-def durations_s(job: Job, system: System, spec: LoadSpec, load: Load) -> list[float]:
-    """How long a level is played for, and then again if that leaves it undecided."""
-    if spec.duration_s:
-        return [spec.duration_s]
-    calls_per_s = load.amount
-    if load.traffic == "streams":
-        pool = typical_clips(originals(job.clips_of(system)), POOL_CLIPS, job.suite.seed)
-        # A speaker also waits for each final text.
-        calls_per_s /= job.audio_s(pool) / len(pool) + min(spec.p95_ms / 1000, 1)
-    first = max(math.ceil(calls_needed(doubt_of(spec)) / calls_per_s), SHORTEST_S)
-    if first > LONGEST_S:  # it cannot be shown to hold, but it may be seen to miss
-        return [SHORTEST_S]
-    second = min(math.ceil(SECOND_CALLS / calls_per_s), LONGEST_S)
-    return [first, second] if second >= 1.5 * first else [first]
+def _sweeps(spec: LoadSpec | None, can: Abilities | None) -> Iterator[tuple[Traffic, list[float]]]:
+    """Each kind of traffic that a system can take, or all if that is not known, and its levels."""
+    every = levels(spec) if spec else []
+    for traffic in dict.fromkeys(load.traffic for load in every):
+        if not (can and obstacle(traffic, can, spec)):
+            yield traffic, [load.amount for load in every if load.traffic == traffic]
 
 
 def plan(job: Job, system: System, abilities: Abilities | None) -> list[LevelPlan]:
-    """Each playing of each level that a system can take or, if that is not known, of all."""
-    spec = job.suite.measures(system).load
-    if not spec:
-        return []
-    return [
-        LevelPlan(job, system, spec, load, duration_s)
-        for load in levels(spec)
-        if not (abilities and obstacle(load.traffic, abilities))
-        for duration_s in durations_s(job, system, spec, load)
-    ]
+    """Each playing that there may be. A search is taken to stay at its highest levels."""
+    plans: list[LevelPlan] = []
+    for traffic, amounts in _sweeps(spec := job.suite.measures(system).load, abilities):
+        assert spec
+        remote = not abilities or abilities.remote
+        streamed = spec.mode != "file" and (not abilities or abilities.streams)
+        planner = Planner(job, system, traffic, streamed=streamed, remote=remote)
+        if is_searched(spec, traffic):
+            rungs = load_search.ladder(most_streams(spec, remote))
+            plans += map(planner.trial, rungs[-MOST_TRIALS:])
+            amounts = [*rungs[-load_search.MOST_PLAYED :]]
+        plans += [each for amount in amounts for each in planner.playings(amount)]
+    return plans
 
 
 def audio_sent_s(job: Job, system: System, abilities: Abilities | None = None) -> float:
@@ -156,60 +104,96 @@ def audio_sent_s(job: Job, system: System, abilities: Abilities | None = None) -
 
 
 def collect(bench: Bench) -> None:
-    """One system at a time, lightest load first, so that no backlog reaches a lighter level."""
+    """One system at a time, and one kind of traffic at a time."""
     for name, engine in bench.engines.items():
-        plans = plan(bench.job, bench.job.launches[name].system, engine.abilities)
-        for traffic, own in groupby(plans, lambda each: each.load.traffic):
-            sweep = [list(playings) for _, playings in groupby(own, lambda each: each.load)]
-            bench.progress.phase(f"load of {traffic} on {name}", len(sweep))
+        system = bench.job.launches[name].system
+        for traffic, amounts in _sweeps(bench.job.suite.measures(system).load, engine.abilities):
+            if name in bench.lost:
+                break
             try:
-                _sweep(bench, name, sweep)
+                with LoadWorkers(bench, name) as workers:
+                    _Sweep(bench, workers, _planner(bench, system, traffic), name).run(amounts)
             except WorkerError as error:
-                bench.fail(name, sweep[0][0].task, error)
+                bench.fail(name, Task("load", (), system.beam_size), error)
                 bench.retire([name])
 
 
-def _sweep(bench: Bench, name: str, sweep: list[list[LevelPlan]]) -> None:
-    spec = bench.job.suite.measures(bench.job.launches[name].system).load
+def _planner(bench: Bench, system: System, traffic: Traffic) -> Planner:
+    job, name = bench.job, system.name
+    spec, can = job.suite.measures(system).load, bench.engines[name].abilities
     assert spec
-    past_limit = False
-    for playings in sweep:
-        record = recorded(bench.log, name, playings[0].load)
-        verdict = judge(record, spec) if record else None
-        for each in playings[:1] if past_limit else playings:
-            played_s = (record.duration_s or math.inf) if record else 0
-            if name in bench.lost or (verdict and not verdict.needs_longer):
+
+    def describe() -> dict[str, Any]:
+        language = next(iter(job.clips_of(system).values())).language
+        at = {"beam_size": system.beam_size, "chunk_ms": spec.chunk_ms, "language": language}
+        return bench.worker(name).ask("describe", **at)
+
+    def speech(key: str) -> list[Span]:
+        return bench.caller.utterances.speech(key)[0]
+
+    streamed = traffic == "streams" and is_streamed(spec.mode, can.streams, can.offline, describe)
+    return Planner(job, system, traffic, streamed=streamed, remote=can.remote, speech=speech)
+
+
+class _Sweep:
+    """Plays the levels of one kind of traffic that the log lacks."""
+
+    def __init__(self, bench: Bench, workers: LoadWorkers, planner: Planner, name: str) -> None:
+        self._bench, self._workers, self._planner, self._name = bench, workers, planner, name
+        self._spec, self._lightest = planner.spec, 1.0
+        self._is_new = not _played_in_full(bench.log, name)
+
+    def run(self, amounts: list[float]) -> None:
+        progress, label = self._bench.progress, f"load of {self._planner.traffic} on {self._name}"
+        if is_searched(self._spec, self._planner.traffic):
+            progress.phase(label, MOST_TRIALS + load_search.MOST_PLAYED)
+            rungs = load_search.ladder(most_streams(self._spec, self._planner.remote))
+            load_search.search(rungs, self._seems_to_hold, self._holds)
+            return
+        progress.phase(label, len(amounts))
+        self._lightest, past_limit = amounts[0], False
+        for amount in amounts:  # lightest first, so that no backlog reaches a lighter level
+            record = self._decide(amount, again=not past_limit)
+            past_limit |= bool(record and judge(record, self._spec).meets is False)
+
+    def _seems_to_hold(self, amount: int) -> bool | None:
+        trial = self._planner.trial(amount)
+        record = recorded(self._bench.log, self._name, trial.load, trial=True)
+        # A trial that met an outage would mislead the resumed search.
+        if not record or (self._is_new and all(call.error for call in record.visits)):
+            record = self._play(trial)
+        self._bench.progress.advance()
+        return seems_to_hold(record, self._spec) if record else None
+
+    def _holds(self, amount: int) -> bool | None:
+        if not (record := self._decide(amount, again=True)):
+            return None
+        meets = judge(record, self._spec).meets
+        # A lighter level would have fewer calls still.
+        blind = has_too_few_calls(record, self._spec) and seems_to_hold(record, self._spec)
+        return None if meets is None and blind else bool(meets)
+
+    def _decide(self, amount: float, again: bool) -> Level | None:
+        """Play a level, and `again` for longer if that may decide it."""
+        first, *longer = self._planner.playings(amount)
+        record = recorded(self._bench.log, self._name, first.load) or self._play(first)
+        for each in longer if again else ():
+            if not record or each.duration_s <= (record.duration_s or math.inf):
                 break
-            if each.duration_s > played_s:
-                record = _measure(bench, name, each, must_answer=each is sweep[0][0])
-                verdict = judge(record, spec)
-        past_limit |= bool(verdict and verdict.meets is False)
-        bench.progress.advance()
+            if judge(record, self._spec).needs_longer:
+                record = self._play(each) or record
+        self._bench.progress.advance()
+        return record
 
-
-def _measure(bench: Bench, name: str, level: LevelPlan, must_answer: bool) -> Level:
-    job, tasks = bench.job, level.tasks
-    worker = bench.ready(name, tasks[0], WarmupCalls(tasks, job.audio_s))
-    timeout_s = job.launches[name].system.timeout_s or job.suite.timeout_s or DRAIN_S
-    values = worker.ask(
-        "traffic",
-        level.ends_s + 2 * timeout_s + DRAIN_S,
-        sources=bench.caller.sources(tuple(level.keys)),
-        languages=[job.clips[key].language for key in level.keys],
-        beam_size=level.task.beam_size,
-        chunk_ms=level.task.chunk_ms,
-        crop_s=level.crop_s,
-        schedule=level.schedule,
-        window_s=level.window_s,
-        timeout_s=timeout_s,
-    )
-    fields = {"system": name, "clips": level.keys, "duration_s": level.duration_s}
-    record = msgspec.convert({**fields, **level.load._asdict(), **values}, Level)
-    errors = [visit.error for visit in record.visits if visit.error is not None]
-    # Errors under load are a result. Nothing but errors under the lightest load is an outage.
-    if must_answer and errors and len(errors) == len(record.visits):
-        raise WorkerError("error", f"every call failed at the lightest load: {errors[0]}")
-    bench.log.append(record)
-    if UNANSWERED in errors:
-        bench.retire([name])
-    return record
+    def _play(self, level: LevelPlan) -> Level | None:
+        """None if the run's time limit leaves no room for it."""
+        if not self._bench.deadline.allows(level.ends_s):
+            return None
+        record = self._workers.play(level)
+        errors = [visit.error for visit in record.visits if visit.error is not None]
+        # Errors under load are a result. Nothing but errors under the lightest load is an outage.
+        lightest = level.load.amount == self._lightest and not level.trial
+        if lightest and errors and len(errors) == len(record.visits):
+            raise WorkerError("error", f"every call failed at the lightest load: {errors[0]}")
+        self._bench.log.append(record)
+        return record

@@ -17,6 +17,7 @@ from asrbench.results.turns import TurnRow
 from asrbench.runner.executor import Executor
 from asrbench.runner.job import Job
 from asrbench.runner.tasks import Task
+from asrbench.suite.capacity import LoadSpec
 from asrbench.suite.model import Suite, System
 from asrbench.suite.turns import TurnsSpec
 
@@ -33,7 +34,7 @@ def after_speech_s(spec: TurnsSpec, wait: Wait) -> float:
     return spec.max_wait_s if wait == "own" else wait / 1000
 
 
-def lack(spec: TurnsSpec, can: Abilities) -> str | None:
+def lack(spec: TurnsSpec | LoadSpec, can: Abilities) -> str | None:
     """The method that `mode` needs, if the adapter has none."""
     missing = {"stream": not can.streams, "file": not can.offline}.get(spec.mode)
     return f"lacks `{spec.mode.replace('file', 'transcribe')}`" if missing else None

@@ -36,13 +36,6 @@ def _suite() -> dict[str, Any]:
     parts = schema["$defs"]
     names = {"type": "array", "items": {"enum": list(parts["Measures"]["properties"])}}
     parts["Measures"] = {"anyOf": [parts["Measures"], names]}
-    for part, key in (
-        ("LoadSpec", "streams"),
-        ("LoadSpec", "requests_per_s"),
-        ("ThroughputSpec", "workers"),
-    ):
-        field = parts[part]["properties"][key]
-        field["type"] = ["array", field["items"]["type"]]
     parts["LoadSpec"]["properties"]["p95_ms"]["type"] = ["number", "string"]
     return schema
 

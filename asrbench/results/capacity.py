@@ -50,6 +50,8 @@ class LoadRow(Row):
     peak_gpu_bytes: int | None = None
     """How far the whole device's use had grown, by the end of the level."""
     out_of_memory: bool = False
+    searched: bool = False
+    """`streams: auto` chose this level, and may have meant it to miss."""
 
 
 class LoadLimitRow(Row):

@@ -41,6 +41,8 @@ class Visit(Struct, omit_defaults=True, gc=False):
     final_s: float | None = None
     #: When a request was answered, from the start of the level.
     ended_s: float = 0
+    #: How much of its delay a local engine's worker spent on it, and not on those before it.
+    service_s: float | None = None
     #: How much of the timed window a stream was playing for.
     playing_s: float = 0
     #: When it was due to start, from the start of the level.
@@ -75,6 +77,8 @@ class Level(Record, kw_only=True):
     silence_ms: int | None = None
     #: Turns were given whole, as files.
     whole_turns: bool = False
+    #: The share of a call's time that is in its turns.
+    sent_share: float | None = None
     #: These four are set for a local engine.
     serving: Serving | None = None
     workers: int | None = None

@@ -38,7 +38,7 @@ class Caller:
     def __init__(self, job: Job, scratch: Path, novelty: Novelty, deadline: Deadline) -> None:
         self._deadline = deadline
         self._job, self._scratch, self.novelty = job, scratch, novelty
-        self._utterances = Utterances(job, scratch)
+        self.utterances = Utterances(job, scratch)
         #: Systems whose rate limit outlasted the waits, and that have not answered since.
         self._refusing: set[str] = set()
 
@@ -88,7 +88,7 @@ class Caller:
         )
         operation = "stream" if wait_of(task.measure) is None else "turns"
         if operation == "turns":
-            arguments |= self._utterances.request(system, task)
+            arguments |= self.utterances.request(system, task)
         answer = self._ask(name, worker, operation, timeout_s + audio_s, arguments)
         return msgspec.convert({**fields, **answer, "at": time.time()}, Stream)
 

@@ -25,12 +25,16 @@ class Utterances:
     def request(self, system: System, task: Task) -> dict[str, Any]:
         """What a worker's `turns` takes besides the arguments of a stream."""
         (key,) = task.clips
-        if key not in self._found:
-            self._found[key] = self._find(key)
-        speech, found_by = self._found[key]
+        speech, found_by = self.speech(key)
         spec = self._job.suite.measures(system).turns or TurnsSpec()
         wait = wait_of(task.measure)
         return {"speech": speech, "found_by": found_by, "wait": wait, "mode": spec.mode}
+
+    def speech(self, key: str) -> tuple[list[Span], str]:
+        """A clip's stretches of speech, and what found them."""
+        if key not in self._found:
+            self._found[key] = self._find(key)
+        return self._found[key]
 
     def _find(self, key: str) -> tuple[list[Span], str]:
         clip = self._job.clips[key]

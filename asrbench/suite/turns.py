@@ -6,11 +6,13 @@ from pydantic import field_validator
 
 from asrbench.suite.fields import Count, Positive, Section, Sizes
 
+Mode = Literal["auto", "stream", "file"]
+
 
 class TurnsSpec(Section):
     silence_ms: Sizes = [200, 500]
     """The waits: a turn ends after this much silence."""
-    mode: Literal["auto", "stream", "file"] = "auto"
+    mode: Mode = "auto"
     """How an engine gets a turn. `auto` streams it only to a streaming model."""
     chunk_ms: Count = 100
     """The chunks that a streaming engine is fed."""

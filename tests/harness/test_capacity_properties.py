@@ -8,6 +8,7 @@ import pytest
 
 from asrbench.analysis.backlog import answer_lags, backlog
 from asrbench.analysis.load import judge
+from asrbench.analysis.queueing import callers
 from asrbench.results.capacity_records import Answer, Level, Visit
 from asrbench.suite.capacity import LoadSpec
 
@@ -79,6 +80,17 @@ def test_a_queue_past_its_capacity_seldom_holds_whatever_the_budget(workers, loc
     assert found[True] <= 0.05 * found.total()
 
 
+@pytest.mark.parametrize(("workers", "local"), [(4, False), (16, False), (64, False), (1, True)])
+def test_a_short_level_just_over_capacity_seldom_holds(workers, local):
+    """Its queue has had no time to form, and rare slow calls hide what there is of it."""
+    tries = 10 if local else 60
+    assert verdicts("spiky", workers, 1.03, 72, 1000, local, tries)[True] <= 0.05 * tries
+
+
+def test_a_wide_server_with_room_holds_once_the_level_is_long_enough():
+    assert verdicts("skewed", 64, 0.5, 40 * 160, 1, tries=6)[True] >= 5
+
+
 @pytest.mark.parametrize("service", SERVICES)
 def test_plain_cases_are_decided(service):
     p95 = true_p95(service, 4, 8)
@@ -121,3 +133,18 @@ def test_backlog_verdicts_are_seldom_wrong_and_plain_ones_are_given(positions):
     assert level[True] <= 2 and level[False] >= (72 if positions else 40)
     assert backlogs((1.06, 1.2), (15, 60), positions)[False] <= 2
     assert backlogs((2, 4), (3, 60), positions) == {True: 80}
+
+
+def test_replayed_callers_bound_the_p95_of_a_long_call():
+    """Turns of 2 to 12 s from 30 callers, on two workers that take a 25th of their length."""
+    rng = np.random.default_rng(0)
+    lasted = rng.uniform(2, 12, (30, 1500))
+    at = lasted.cumsum(axis=1)
+    free, delays = [0.0, 0.0], []
+    for n, (sent, work) in enumerate(sorted(zip(at.ravel(), lasted.ravel() / 25, strict=True))):
+        free[n % 2] = max(free[n % 2], sent) + work
+        delays.append(free[n % 2] - sent)
+    seen = lasted[0, :300]
+    stable, bounds = callers(tuple(seen / 25), tuple(seen), 30, 2, 0.05)
+    assert stable and bounds.low < np.quantile(delays, 0.95) < bounds.high < 1.2 * bounds.low
+    assert callers(tuple(seen / 25), tuple(seen), 51, 2, 0.05) == (False, None)

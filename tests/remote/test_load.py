@@ -77,9 +77,11 @@ def test_a_verdict_names_its_cause(tmp_path, visits, client, meets, said):
 
 
 def test_arrivals_are_seeded_poisson_at_the_stated_rate(tmp_path):
-    job = Job.read(write_suite(tmp_path, [UNUSED], {"load": {"requests_per_s": 300}}))
+    job = Job.read(
+        write_suite(tmp_path, [UNUSED], {"load": {"requests_per_s": 300, "p95_ms": 500}})
+    )
     [level], [again] = (load.plan(job, job.suite.systems[0], None) for _ in range(2))
-    gaps = np.diff([at for at, _ in level.schedule])
+    gaps = np.diff([part.at for [part] in level.schedule])
     assert level.schedule == again.schedule
     assert len(level.schedule) == 6000
     assert (gaps.mean(), gaps.std()) == pytest.approx((1 / 300, 1 / 300), rel=0.05)
@@ -119,16 +121,15 @@ def test_the_defaults_find_the_capacity_of_a_known_queue(tmp_path, seed):
     world = World(tmp_path)
     world.clips([1] * 4)
     world.adapters(SLOW, fake_clock=True)
-    measure = {"load": {"requests_per_s": [0.5, 3, 4], "streams": 1}}
+    measure = {"load": {"requests_per_s": [0.5, 3, 4]}}
     report = world.run(["Slow"], measure, seed=seed).report
-    streams, light, near, past = report.load
-    assert streams.reasons["row"] == "not applicable: the adapter does not stream"
+    light, near, past = report.load
     assert [row.meets_budget for row in (light, near, past)] == [True, False, False]
     assert [row.stable for row in (light, near, past)] == [True, True, False]
     assert (light.calls, light.duration_s, light.delay_ms.median) == (72, 144, pytest.approx(270))
     low, high = near.p95_bounds_ms
     assert 1600 < low < 2100 < high < 2800  # M/D/1 at a utilisation of 0.81
-    assert report.load_limits[1].most == 0.5
+    assert report.load_limits[0].most == 0.5
     assert "it can serve 3.7 a second" in past.reasons["meets_budget"]
 
 

@@ -174,8 +174,12 @@ class Operations:
         """From now on, leave out of streams the waits for a CPU that other programs held."""
         self._uncontended = True
 
-    def traffic(self, **plan: Any) -> dict[str, Any]:
-        return traffic.drive(self.adapter, **plan)
+    def cue(self, **plan: Any) -> None:
+        """Get ready for a level of load, which `play` then starts in every worker at once."""
+        self._player = traffic.Player(self.adapter, **plan)
+
+    def play(self, starts_at: float) -> dict[str, Any]:
+        return self._player.play(starts_at)
 
     def memory(self) -> dict[str, int | None]:
         """Memory now, and at its peak since loading."""

@@ -54,10 +54,11 @@ class Pacer:
         self._shown = ""
         self._events: list[tuple[float, int, str, int, float | None, bool]] = []
 
-    def run(self, decoding: Decoding) -> dict[str, Any]:
+    def run(self, decoding: Decoding, behind_s: float = 0) -> dict[str, Any]:
+        """`behind_s` is how long ago the audio began."""
         synchronize = synchronizer()
         synchronize()
-        self._zero = self._clock()
+        self._zero = self._clock() - behind_s
         answer = finish(self._adapter.stream(self._feed(), self.emit, decoding))
         synchronize()
         with self._lock:

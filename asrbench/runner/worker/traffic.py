@@ -1,11 +1,12 @@
-"""Playing one level of load against an adapter, from a thread for each call in flight."""
+"""Playing one worker's share of a level of load against its adapter."""
 
 import resource
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import cycle
+from pathlib import Path
 from queue import Empty, SimpleQueue
+from statistics import median
 from threading import Event, Lock, Thread
 from typing import Any, NamedTuple
 
@@ -13,160 +14,217 @@ from asrbench.adapters.base import Adapter, Audio, Decoding
 from asrbench.adapters.remote.secrets import redact
 from asrbench.data.audio import decode, resample
 from asrbench.data.clip import Source
+from asrbench.data.speech import Span, with_background
 from asrbench.errors import AsrbenchError, Retry
 from asrbench.runner.worker.answers import finish, plain_text
 from asrbench.runner.worker.device import synchronizer
 from asrbench.runner.worker.dither import dithered
 from asrbench.runner.worker.pacer import Pacer
+from asrbench.runner.worker.turns import Turns
 
 UNANSWERED = "no answer by the end of the level's `timeout_s`"
 
 _PROBE_S = 0.02
-_HEAD_START_S = 0.2
 
 
-class Utterance(NamedTuple):
-    audio: Audio
-    decoding: Decoding
-    #: Its place among the level's clips.
+class Part(NamedTuple):
+    """A stretch of one of the level's clips, and when its stream starts or its file is sent."""
+
+    at: float
     clip: int
+    start_s: float
+    end_s: float
 
-    def new(self, adapter: Adapter) -> "Utterance":
-        """A copy that the engine has not heard."""
-        return self._replace(audio=dithered(self.audio, adapter, self.decoding.chunk_ms))
+    @property
+    def ends(self) -> float:
+        return self.at + self.end_s - self.start_s
 
 
-def drive(
-    adapter: Adapter,
-    sources: list[dict[str, Any]],
-    languages: list[str],
-    beam_size: int,
-    chunk_ms: int | None,
-    crop_s: float | None,
-    schedule: list[tuple[float, list[int]]],
-    window_s: tuple[float, float],
-    timeout_s: float,
-) -> dict[str, Any]:
-    """Play a schedule, and return every call's raw times.
+class Tally(NamedTuple):
+    """The count of late calls, which all of a level's workers keep as the size of one file."""
 
-    An entry is a start time and the clips to use. Without `chunk_ms` it is one file request.
-    With it, it is a speaker who streams those clips one after another. A stream that starts before
-    the window closes is played whole, and is timed from when the window opens.
+    path: str
+    budget_s: float
+    most: float
+
+    def add(self, call: dict[str, Any]) -> None:
+        delays = call.get("answers") or [call.get("final_s") or 0]
+        if "error" in call or median(delays) > self.budget_s:
+            with Path(self.path).open("ab") as file:
+                file.write(b".")
+
+    @property
+    def is_full(self) -> bool:
+        return Path(self.path).stat().st_size >= self.most
+
+
+class Player:
+    """The client of one level.
+
+    Each entry of `schedule` is a list of parts: one file without `chunk_ms`, and with it the
+    streams of one speaker. Entries get a thread each or, without `threads`, take their turn.
+    With `speech`, the parts are turns. A stream that starts before the window closes is played
+    whole, and is timed from when the window opens.
     """
-    utterances: list[Utterance] = []
-    for source, language in zip(sources, languages, strict=True):
-        samples, rate = decode(Source(**source))
-        samples = samples[: round(crop_s * rate)] if crop_s else samples
-        audio = resample(samples, rate, adapter.sample_rate)
-        utterances.append(
-            Utterance(audio, Decoding(beam_size, chunk_ms, language), len(utterances))
-        )
-    with suppress(ValueError, OSError):  # each connection takes several descriptors
-        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 2**16) if hard > 0 else 10_240, hard))
-    level = _Player(adapter, window_s, timeout_s, clients=len(schedule) if chunk_ms else 1)
-    if chunk_ms:
-        return level.play(level.speak, ((at, [utterances[i] for i in own]) for at, own in schedule))
-    # Each is made new while the level waits for its arrival.
-    return level.play(level.request, ((at, [utterances[i].new(adapter)]) for at, [i] in schedule))
-
-
-Act = Callable[[float, Sequence[Utterance]], None]
-Schedule = Iterable[tuple[float, list[Utterance]]]
-
-
-class _Player:
-    """The client of one level."""
 
     def __init__(
-        self, adapter: Adapter, window_s: tuple[float, float], timeout_s: float, clients: int
+        self,
+        adapter: Adapter,
+        *,
+        sources: list[dict[str, Any]],
+        languages: list[str],
+        speech: list[list[Span]] | None,
+        beam_size: int,
+        chunk_ms: int | None,
+        schedule: list[list[tuple[float, int, float, float]]],
+        window_s: tuple[float, float],
+        ends_s: float,
+        timeout_s: float,
+        threads: bool,
+        clients: int,
+        tally: tuple[str, float, float],
     ) -> None:
-        self._adapter = adapter
+        self._adapter, self._timeout_s, self._threads = adapter, timeout_s, threads
+        self._chunk_ms, self._of_turns, self._tally = chunk_ms, speech is not None, Tally(*tally)
+        self._decodings = [Decoding(beam_size, chunk_ms, language) for language in languages]
+        self._schedule = [[Part(*part) for part in parts] for parts in schedule]
         self._opens, self._closes = window_s
-        #: When the audio of the last timed call ends.
-        self._ends = self._closes
+        #: When the audio of the last timed call ends. A server's callers fall behind the plan.
+        self._ends = self._closes if adapter.remote else ends_s
         self._lock = Lock()
-        self._timeout_s = timeout_s
         self._calls: list[dict[str, Any]] = []
+        self._zero = 0.0
+        self._audio: dict[int, Audio] = {}
+        every = (part for parts in self._schedule for part in parts)
+        for clip, length_s in dict(sorted((part.clip, part.end_s) for part in every)).items():
+            samples, rate = decode(Source(**sources[clip]))
+            if speech:
+                samples = with_background(samples, rate, speech[clip], length_s)
+            samples = samples[: round(length_s * rate)].copy()
+            self._audio[clip] = resample(samples, rate, adapter.sample_rate)
         self._idle: SimpleQueue[Adapter] = SimpleQueue()
-        for _ in range(clients):
-            self._idle.put(self._new_client() if adapter.remote else adapter)
-        self._zero = time.perf_counter() + _HEAD_START_S
+        if adapter.remote:
+            _allow_many_files()
+            for _ in range(clients):
+                self._idle.put(self._new_client())
 
-    def play(self, act: Act, schedule: Schedule) -> dict[str, Any]:
-        if not self._adapter.remote:
-            return self._queue_up(schedule)
+    def play(self, starts_at: float) -> dict[str, Any]:
+        """Begin at this Unix time, and return every call's raw times."""
+        self._zero = time.perf_counter() + starts_at - time.time()
         lags: list[float] = []
-        over = Event()
-        Thread(target=self._probe, args=(lags, over), daemon=True).start()
+        over, remote = Event(), self._adapter.remote
+        if remote:
+            Thread(target=self._probe, args=(lags, over), daemon=True).start()
         cpu_s = time.process_time()
-        threads = []
-        for at, utterances in schedule:
-            self._sleep_until(at)
-            threads.append(Thread(target=act, args=(at, utterances), daemon=True))
-            threads[-1].start()
-        self._sleep_until(self._closes)
-        cpu_share = (time.process_time() - cpu_s) / self._now()
+        threads = self._begin_each()
+        self._join(threads, self._closes)
+        if not self._tally.is_full:
+            self._sleep_until(self._closes)
+        cpu_share = (time.process_time() - cpu_s) / max(self._now(), _PROBE_S)
+        played_s = min(self._now(), self._closes) - self._opens
         over.set()
-        for thread in threads:
-            while thread.is_alive() and (left_s := self._ends + self._timeout_s - self._now()) > 0:
-                thread.join(left_s)
+        self._join(threads)
         calls = [dict(call) for call in list(self._calls)]
         with suppress(Empty):
             while True:
                 self._idle.get_nowait().close()
-        return {"visits": calls, "client_lag": list(lags), "client_cpu": cpu_share}
+        audio_bytes = sum(audio.nbytes for audio in self._audio.values())
+        self._audio = {}
+        return {
+            "visits": calls,
+            "played_s": max(played_s, 0) if self._tally.is_full else None,
+            "client_lag": list(lags),
+            "client_cpu": cpu_share if remote else None,
+            "audio_bytes": audio_bytes,
+        }
 
-    def _queue_up(self, schedule: Schedule) -> dict[str, Any]:
-        """A local engine is one server, which takes requests in order of arrival."""
-        for at, utterances in schedule:
-            if self._now() > self._closes + self._timeout_s:
-                self._calls.append({"error": UNANSWERED})
+    def _begin_each(self) -> list[Thread]:
+        threads = []
+        for parts in self._schedule:
+            first = parts[0]
+            if self._tally.is_full or first.at >= self._ends:
+                break
+            if not self._threads and self._now() > self._closes + self._timeout_s:
+                self._calls.append({"error": UNANSWERED, "began_s": first.at})
+                continue
+            act: Any = self._speak if self._chunk_ms else self._request
+            # A file is made new while the level waits for its arrival.
+            arguments = (parts,) if self._chunk_ms else (first, self._new_audio(first))
+            self._sleep_until(first.at)
+            if self._threads:
+                threads.append(Thread(target=act, args=arguments, daemon=True))
+                threads[-1].start()
             else:
-                self._sleep_until(at)
-                self.request(at, utterances)
-        return {"visits": self._calls, "client_lag": [], "client_cpu": None}
+                act(*arguments)
+        return threads
 
-    def request(self, at: float, utterances: Sequence[Utterance]) -> None:
-        [utterance] = utterances
-        late = [self._now() - at] if self._adapter.remote else []
-        with self._call(at, utterance) as (client, call):
-            self._prepare(client, utterance.decoding, call)
-            returned = client.transcribe([utterance.audio], utterance.decoding)
-            answers = [finish(answer) for answer in returned]
+    def _join(self, threads: list[Thread], until: float | None = None) -> None:
+        """Wait until then, or else for `timeout_s` past the last timed audio."""
+        for thread in threads:
+            while thread.is_alive():
+                if (left_s := (until or self._ends + self._timeout_s) - self._now()) <= 0:
+                    return
+                thread.join(left_s)
+
+    def _request(self, part: Part, audio: Audio) -> None:
+        taken_up = self._now()
+        late = [taken_up - part.at] if self._adapter.remote else []
+        decoding = self._decodings[part.clip]
+        with self._call(part, audio) as (client, call):
+            self._prepare(client, decoding, call)
+            answers = [finish(answer) for answer in client.transcribe([audio], decoding)]
             synchronizer()()
             if len(answers) != 1:
                 raise AsrbenchError(f"transcribe returned {len(answers)} results for 1 clip")
             ended = self._now()
-            call.update(late=_rounded(late), final_s=ended - at, ended_s=ended)
+            call.update(late=_rounded(late), final_s=ended - part.at, ended_s=ended)
+            if not self._threads:
+                call["service_s"] = ended - taken_up
 
-    def speak(self, at: float, utterances: Sequence[Utterance]) -> None:
-        """Once the window closes, untimed streams keep the load up until the timed ones end."""
-        rate = self._adapter.sample_rate
-        for utterance in cycle(utterances):
-            audio, began = utterance.new(self._adapter).audio, self._now()
-            if not (timed := began < self._closes):
-                if (room := round((self._ends - began) * rate)) < rate / 10:
-                    return
-                audio = audio[:room]
-            with self._call(began, utterance, timed) as (client, call):
-                self._prepare(client, utterance.decoding, call)
+    def _speak(self, parts: list[Part]) -> None:
+        """Once the window closes, untimed streams keep the load up until the timed ones end.
+
+        A local engine that is still busy with one part starts the next one behind its audio, as in
+        one long call. A server's caller connects anew, and speaks once it has.
+        """
+        rate, remote = self._adapter.sample_rate, self._adapter.remote
+        for part in parts:
+            audio, decoding = self._new_audio(part), self._decodings[part.clip]
+            began = max(part.at, self._now()) if remote else part.at
+            timed = began < self._closes
+            if not timed:
+                audio = audio[: max(round((self._ends - began) * rate), 0)]
+            if self._tally.is_full or (not timed and len(audio) < rate / 10):
+                return
+            self._sleep_until(began)
+            with self._call(part._replace(at=began), audio, timed) as (client, call):
+                self._prepare(client, decoding, call)
+                zero = self._now() if remote else began
                 if timed:
                     with self._lock:
-                        self._ends = max(self._ends, self._now() + len(audio) / rate)
-                call.update(self._stream(client, audio, utterance.decoding))
+                        self._ends = max(self._ends, zero + len(audio) / rate)
+                stream = self._turn if self._of_turns else self._stream
+                call.update(stream(client, audio, decoding, zero))
             if "error" in call and self._now() >= self._closes:
                 return
             # After an error, the next utterance still comes no sooner than it would be spoken.
             self._sleep_until(min(began + len(audio) / rate, self._closes))
 
-    def _stream(self, client: Adapter, audio: Audio, decoding: Decoding) -> dict[str, Any]:
+    def _turn(
+        self, client: Adapter, audio: Audio, decoding: Decoding, began: float
+    ) -> dict[str, Any]:
+        length_s = len(audio) / client.sample_rate
+        turns = Turns(client, audio, decoding, True, self._timeout_s)
+        turn = _whole(turns.run([(0, length_s)], lambda _: None, self._now() - began))
+        timed = began + length_s >= self._opens
+        return {"final_s": turn["emissions"][0][0] - length_s if timed else None}
+
+    def _stream(
+        self, client: Adapter, audio: Audio, decoding: Decoding, began: float
+    ) -> dict[str, Any]:
         assert decoding.chunk_ms
         pacer = Pacer(client, audio, decoding.chunk_ms, True, self._timeout_s)
-        began = self._now()
-        stream = pacer.run(decoding)
-        if stream["stopped"]:
-            raise AsrbenchError("the stream fell more than `timeout_s` behind its audio")
+        stream = _whole(pacer.run(decoding, 0 if client.remote else self._now() - began))
         due, emissions = stream["due"], stream["emissions"]
         *partials, (ended, _, flushed, _, _) = emissions
         answers: dict[int, float] = {}
@@ -179,7 +237,7 @@ class _Player:
         return {
             "answers": _rounded(answers.values()),
             "final_s": ended - due[-1] if spoken_until >= self._opens else None,
-            "late": _rounded(stream["late"]),
+            "late": _rounded(stream["late"]) if client.remote else [],
             "playing_s": max(min(spoken_until, self._closes) - max(began, self._opens), 0),
             "course": [
                 (round(at, 5), None if chunk is None else due[chunk], keep + len(added))
@@ -187,20 +245,27 @@ class _Player:
             ],
         }
 
+    def _new_audio(self, part: Part) -> Audio:
+        """A copy that the engine has not heard."""
+        rate = self._adapter.sample_rate
+        audio = self._audio[part.clip][round(part.start_s * rate) : round(part.end_s * rate)]
+        return dithered(audio, self._adapter, self._chunk_ms)
+
     @contextmanager
     def _call(
-        self, at: float, utterance: Utterance, timed: bool = True
+        self, part: Part, audio: Audio, timed: bool = True
     ) -> Iterator[tuple[Adapter, dict[str, Any]]]:
         """Lend a client, and record how its call ends. It is unanswered until it does."""
-        audio_s = len(utterance.audio) / self._adapter.sample_rate
+        client = self._adapter
         call: dict[str, Any] = {"error": UNANSWERED}
-        call.update(began_s=at, clip=utterance.clip, audio_s=audio_s)
+        call.update(began_s=part.at, clip=part.clip, audio_s=len(audio) / client.sample_rate)
         if timed:
             self._calls.append(call)
-        try:
-            client = self._idle.get_nowait()
-        except Empty:
-            client = self._new_client()
+        if client.remote:
+            try:
+                client = self._idle.get_nowait()
+            except Empty:
+                client = self._new_client()
         try:
             yield client, call
             del call["error"]
@@ -208,7 +273,10 @@ class _Player:
             message = str(error) if isinstance(error, AsrbenchError) else repr(error)
             limited = isinstance(error, Retry) and error.limited
             call.update(error=plain_text(redact(message)[:300]), limited=limited)
-        self._idle.put(client)
+        if timed:
+            self._tally.add(call)
+        if client.remote:
+            self._idle.put(client)
 
     def _prepare(self, client: Adapter, decoding: Decoding, call: dict[str, Any]) -> None:
         if client.defines("prepare"):
@@ -217,7 +285,7 @@ class _Player:
             call["setup_s"] = self._now() - began
 
     def _new_client(self) -> Adapter:
-        """An adapter serves one call at a time, so each call in flight has its own."""
+        """A remote adapter serves one call at a time, so each call in flight has its own."""
         first = self._adapter
         if clone := getattr(first, "clone", None):
             return clone()
@@ -238,6 +306,19 @@ class _Player:
 
     def _sleep_until(self, moment: float) -> None:
         time.sleep(max(moment - self._now(), 0))
+
+
+def _allow_many_files() -> None:
+    """Each connection takes several descriptors."""
+    with suppress(ValueError, OSError):
+        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 2**16) if hard > 0 else 10_240, hard))
+
+
+def _whole(stream: dict[str, Any]) -> dict[str, Any]:
+    if stream["stopped"]:
+        raise AsrbenchError("the stream fell more than `timeout_s` behind its audio")
+    return stream
 
 
 def _rounded(seconds: Iterable[float]) -> list[float]:

@@ -1,7 +1,7 @@
 """Playing one utterance as a voice agent would hear it, and timing each turn's final text."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -54,29 +54,39 @@ def play(
     heard = heard[: round(length_s * adapter.sample_rate)]
     heard = dithered(heard, adapter, chunk_ms, seeds[0])
     decoding = Decoding(beam_size, chunk_ms, language)
-    streamed = _streams(adapter, decoding, mode)
+    can = Adapter.abilities(adapter)
+    streamed = is_streamed(mode, can["streams"], can["offline"], lambda: adapter.describe(decoding))
     if wait == "own" and streamed:
         pacer = Pacer(adapter, heard, chunk_ms, paced, max_backlog_s, silence_s=silence_s)
         setup_s = prepare(decoding)
         sample = pacer.run(decoding) | {"setup_s": setup_s, "words": None}
     else:
         decoding = decoding if streamed else replace(decoding, chunk_ms=None)
-        spans = [] if wait == "own" else joined(speech, silence_s)
-        turns = [(start, end + silence_s) for start, end in spans]
-        sample = _Turns(adapter, heard, decoding, paced, max_backlog_s).run(turns, prepare)
+        turns = [] if wait == "own" else cut(speech, silence_s)
+        sample = Turns(adapter, heard, decoding, paced, max_backlog_s).run(turns, prepare)
     utterance = {"end_s": end_s, "found_by": found_by, "streamed": streamed}
     return sample | {"audio_s": [clip_s], "utterance": utterance}
 
 
-def _streams(adapter: Adapter, decoding: Decoding, mode: str) -> bool:
+def cut(speech: Sequence[Span], silence_s: float) -> list[Span]:
+    """The audio of each turn: from just before its speech, to the end of the wait after it."""
+    turns, ended_s = [], 0.0
+    for start_s, end_s in joined(speech, silence_s):
+        turns.append((max(start_s - LEAD_S, ended_s), end_s + silence_s))
+        ended_s = end_s + silence_s
+    return turns
+
+
+def is_streamed(
+    mode: str, streams: bool, offline: bool, describe: Callable[[], dict[str, Any]]
+) -> bool:
     """Whether turns are streamed. A model that only imitates streaming is best given them whole."""
-    can = Adapter.abilities(adapter)
-    if mode != "auto" or not (can["streams"] and can["offline"]):
-        return can["streams"] and mode != "file"
-    return not str(adapter.describe(decoding).get("method")).startswith(IMITATES)
+    if mode != "auto" or not (streams and offline):
+        return streams and mode != "file"
+    return not str(describe().get("method")).startswith(IMITATES)
 
 
-class _Turns:
+class Turns:
     """Gives an engine one turn after another, on the clock of the audio.
 
     A local engine that is still busy with a turn starts the next one late. A service takes turns
@@ -93,12 +103,12 @@ class _Turns:
         #: When the engine called its text final, after a turn's end, and that text.
         self._final: tuple[float, str] | None = None
 
-    def run(self, turns: list[Span], prepare: Prepare) -> dict[str, Any]:
-        synchronize, text, ended_s = synchronizer(), "", 0.0
+    def run(self, turns: list[Span], prepare: Prepare, behind_s: float = 0) -> dict[str, Any]:
+        """`behind_s` is how long ago the audio began."""
+        synchronize, text = synchronizer(), ""
         emissions, setups, busy_s = [], [], 0.0
-        self._zero = time.perf_counter()
+        self._zero = time.perf_counter() - behind_s
         for start_s, end_s in turns:
-            start_s = max(start_s - LEAD_S, ended_s)
             self._wait_until(start_s)
             setups.append(prepare(self._decoding))
             self._zero += self._now() - start_s if self._adapter.remote else setups[-1] or 0
@@ -112,7 +122,7 @@ class _Turns:
                 at = self._final[0]
             add = f"{' ' * bool(text)}{plain_text(said).strip()}".rstrip()
             emissions.append((round(at, 7), len(text), add, None, True))
-            text, ended_s = text + add, end_s
+            text += add
             if self._stopped:
                 break
         due = [end_s for _, end_s in turns] or [len(self._audio) / self._adapter.sample_rate]
