@@ -1,4 +1,4 @@
-"""One encoder layer, written once for the masked pass and for streaming.
+"""One encoder layer of a small model, written once for the masked pass and for streaming.
 
 All that mixes frames is left to a `Context`. The rest treats frames alike, so it works on a plain
 (frames, dim) matrix. A streaming step is bound by the number of calls into torch, which is why
@@ -6,7 +6,6 @@ the layer is a function of bare tensors and adds each residual inside its matrix
 """
 
 from collections.abc import Mapping
-from typing import Any, Protocol
 
 import torch
 from torch import Tensor, addmm, layer_norm, nn
@@ -14,17 +13,8 @@ from torch.nn.functional import dropout as drop
 from torch.nn.functional import glu, silu
 
 from asrbench.elastic.config import ModelConfig
+from asrbench.elastic.context import Context
 
-
-class Context(Protocol):
-    #: The arguments of a layer norm that has no weights of its own.
-    norm: tuple[Any, ...]
-
-    def attend(self, layer: int, qkv: Tensor) -> Tensor:
-        """(frames, 3 * dim) queries, keys and values to (frames, dim)."""
-
-    def convolve(self, layer: int, x: Tensor, taps: Tensor) -> Tensor:
-        """Depthwise convolution of (frames, dim) with centred (kernel, dim) taps."""
 
 
 def new_weights(config: ModelConfig) -> nn.ParameterDict:
@@ -61,13 +51,3 @@ def run_block(
     return layer_norm(x, norm[0], w["gain"], w["shift"])
 
 
-def position_bias(query_times: Tensor, key_times: Tensor, heads: int) -> Tensor:
-    """(heads, queries, keys): a penalty that grows with distance, as in ALiBi.
-
-    Odd heads lean to the future and even heads to the past, which gives attention a sense of
-    order. Only distances count, so a stream may run for any time.
-    """
-    head = torch.arange(heads, device=key_times.device)[:, None, None]
-    ahead = key_times - query_times[:, None]
-    slope = 0.5 ** (1 + 4 * head / heads)
-    return (ahead * (head % 2 - 0.5) - ahead.abs()) * slope

@@ -1,5 +1,6 @@
-"""The shape of a model. The elastic model and all its baselines are values of one type."""
+"""The settings of a model: one that is trained from nothing, or an adapted Parakeet."""
 
+from abc import abstractmethod
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
@@ -12,17 +13,9 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class ModelConfig(Strict):
-    #: conv: 80 log-mels of 25 ms under two strided convolutions, for 40 ms frames.
-    #: stacked: 128 log-mels of 32 ms, stacked 4 and subsampled 3, for 30 ms frames.
-    front_end: Literal["conv", "stacked"] = "conv"
-    front_channels: PositiveInt = 32
-    block: Literal["conformer", "transformer"] = "conformer"
-    layers: PositiveInt = 6
-    dim: PositiveInt = 96
-    heads: PositiveInt = 4
-    feed_forward: PositiveInt = 384
-    kernel: int = Field(default=9, ge=3)
+class Chunking(Strict):
+    """What a model sees of the audio, and the widths that it is trained at."""
+
     #: Without it each chunk is convolved alone, with zeros in place of the frames before it.
     boundary_aware: bool = True
     #: Frames before a chunk that each layer attends to.
@@ -33,31 +26,21 @@ class ModelConfig(Strict):
     chunk_ms: tuple[PositiveInt, PositiveInt] = (160, 1200)
     #: except for this share of batches, which see whole utterances.
     full_context: float = Field(default=0, ge=0, le=1)
-    #: The number of earlier tokens that the predictor sees.
-    predictor_context: PositiveInt = 3
-    predictor_dim: PositiveInt = 64
-    joint_dim: PositiveInt = 128
     #: Taken from the blank's logit when decoding. A token whose probability is spread over several
     #: frames may win on none of them, and this gets such tokens out.
     blank_penalty: float = 0
 
     @model_validator(mode="after")
-    def check_shape(self) -> Self:
-        if self.dim % self.heads:
-            raise ValueError(f"dim ({self.dim}) must be a multiple of heads ({self.heads})")
-        if self.feed_forward < self.dim:
-            raise ValueError(f"feed_forward must be at least dim ({self.dim})")
-        if self.kernel % 2 == 0:
-            raise ValueError("kernel must be odd")
+    def check_widths(self) -> Self:
         low, high = self.chunk_ms
         if low > high or low % self.frame_ms or high % self.frame_ms:
             raise ValueError(f"chunk_ms must be [low, high], in multiples of {self.frame_ms}")
         return self
 
     @property
+    @abstractmethod
     def stride(self) -> int:
         """Mel frames for each encoder frame."""
-        return 4 if self.front_end == "conv" else 3
 
     @property
     def frame_ms(self) -> int:
@@ -88,3 +71,55 @@ class ModelConfig(Strict):
         k needs. A width that is not a whole number of frames alternates between its neighbours.
         """
         return max(0, chunk * chunk_ms // self.frame_ms - self.right_frames)
+
+
+class ModelConfig(Chunking):
+    """A model that is trained from nothing. The small model's baselines are values of this type."""
+
+    #: conv: 80 log-mels of 25 ms under two strided convolutions, for 40 ms frames.
+    #: stacked: 128 log-mels of 32 ms, stacked 4 and subsampled 3, for 30 ms frames.
+    front_end: Literal["conv", "stacked"] = "conv"
+    front_channels: PositiveInt = 32
+    block: Literal["conformer", "transformer"] = "conformer"
+    layers: PositiveInt = 6
+    dim: PositiveInt = 96
+    heads: PositiveInt = 4
+    feed_forward: PositiveInt = 384
+    kernel: int = Field(default=9, ge=3)
+    #: The number of earlier tokens that the predictor sees.
+    predictor_context: PositiveInt = 3
+    predictor_dim: PositiveInt = 64
+    joint_dim: PositiveInt = 128
+
+    @model_validator(mode="after")
+    def check_shape(self) -> Self:
+        if self.dim % self.heads:
+            raise ValueError(f"dim ({self.dim}) must be a multiple of heads ({self.heads})")
+        if self.feed_forward < self.dim:
+            raise ValueError(f"feed_forward must be at least dim ({self.dim})")
+        if self.kernel % 2 == 0:
+            raise ValueError("kernel must be odd")
+        return self
+
+    @property
+    def stride(self) -> int:
+        return 4 if self.front_end == "conv" else 3
+
+
+class ParakeetConfig(Chunking):
+    """A pretrained Parakeet TDT model, with low-rank updates that make it stream."""
+
+    #: A name on the Hugging Face Hub, or a folder, in the format of transformers.
+    base: str = Field(min_length=1)
+    revision: str | None = None
+    #: The rank of each matrix's update.
+    rank: PositiveInt = 8
+    left_frames: int = Field(default=70, ge=0)
+
+    @property
+    def stride(self) -> int:
+        return 8
+
+
+#: The precision of a Parakeet's matrix products. `auto` is int8 on an x86 CPU, or else float32.
+Precision = Literal["auto", "int8", "float32", "bfloat16"]

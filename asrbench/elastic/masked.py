@@ -12,11 +12,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from asrbench.elastic.block import position_bias
-from asrbench.elastic.config import ModelConfig
+from asrbench.elastic.config import Chunking
+from asrbench.elastic.context import Positions, Relative, Shape
 
 
-def chunk_ends(config: ModelConfig, frames: int, chunk_ms: int | None) -> list[int]:
+def chunk_ends(config: Chunking, frames: int, chunk_ms: int | None) -> list[int]:
     if chunk_ms is None:
         return [frames]
     count = (frames + config.right_frames) * config.frame_ms // chunk_ms
@@ -28,10 +28,10 @@ class Masked:
     """A `Context` over each utterance's real frames, followed by all its chunks' copies."""
 
     def __init__(
-        self, config: ModelConfig, x: Tensor, lengths: Tensor, chunk_ms: int | None
+        self, config: Chunking, shape: Shape, x: Tensor, lengths: Tensor, chunk_ms: int | None
     ) -> None:
         self.batch, frames, self.dim = x.shape
-        self.heads = config.heads
+        self.heads = shape.heads
         self.norm: tuple[Any, ...] = ((self.dim,),)
         right, device = config.right_frames, x.device
         edges = torch.tensor([0, *chunk_ends(config, frames, chunk_ms)])
@@ -51,10 +51,12 @@ class Masked:
         visible = left | (chunk == chunk[:, None])
         # Padding may attend to padding, so that no row is empty.
         visible = visible & (valid[:, None, :] | ~valid[:, :, None])
-        bias = position_bias(time, time, config.heads).to(x.dtype)
-        self.bias = torch.where(visible[:, None], bias, -torch.inf)
+        widest = int(edges.diff().max()) + right - 1
+        back = min(frames + right, widest + config.left_frames)
+        mask = torch.where(visible[:, None], 0.0, -torch.inf).to(x.dtype)
+        self.positions = Positions(time[:, None] - time, widest, back, shape.heads, mask)
 
-        half = config.kernel // 2
+        half = shape.kernel // 2
         wanted = time[:, None] + torch.arange(-half, half + 1, device=device)
         beyond = wanted - end[:, None]
         place = torch.where(beyond < 0, wanted, frames + chunk[:, None] * right + beyond)
@@ -63,10 +65,15 @@ class Masked:
         self.reads = torch.where(readable, place, len(time)).flatten()
         self.valid = valid[:, :, None]
 
-    def attend(self, layer: int, qkv: Tensor) -> Tensor:
+    def extend(self, x: Tensor) -> Tensor:
+        """The input's (batch, frames, dim) as the matrix of real frames and copies."""
+        return x.index_select(1, self.source).view(-1, self.dim)
+
+    def attend(self, layer: int, qkv: Tensor, relative: Relative | None = None) -> Tensor:
         split = qkv.view(self.batch, -1, 3, self.heads, self.dim // self.heads)
         query, key, value = split.permute(2, 0, 3, 1, 4)
-        mixed = F.scaled_dot_product_attention(query, key, value, self.bias)
+        bias = self.positions.bias(query, relative)
+        mixed = F.scaled_dot_product_attention(query, key, value, bias)
         return mixed.transpose(1, 2).reshape(-1, self.dim)
 
     def convolve(self, layer: int, x: Tensor, taps: Tensor) -> Tensor:

@@ -1,58 +1,35 @@
-"""Batched beam search, offline or streaming. A beam of one is greedy search.
+"""The small models' batched beam search, offline or streaming. A beam of one is greedy.
 
 A frame emits at most one token. Most frames emit none, so the joint network scores a window of
 frames for every hypothesis of every utterance in one call, and each utterance jumps to the first
 frame at which a token would enter its beam. The result does not depend on the window.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from asrbench.elastic.model import Transducer
+from asrbench.elastic.beam import MARGIN, Beam, Hypothesis
 from asrbench.elastic.vocabulary import BLANK
-from asrbench.transcript import Transcript
+
+if TYPE_CHECKING:
+    from asrbench.elastic.model import Transducer
 
 WINDOW = 12
-#: Hypotheses whose log-probability is this far below the best one's are dropped.
-MARGIN = 6.0
 
 
-class Hypothesis(NamedTuple):
-    context: tuple[int, ...]
-    #: The tokens after those that the whole beam agrees on, and their frames.
-    tokens: tuple[int, ...] = ()
-    frames: tuple[int, ...] = ()
-
-
-class Beam:
-    """One utterance's search so far."""
+class FrameBeam(Beam):
+    """A beam whose hypotheses are all at one frame. Their context is their latest tokens."""
 
     def __init__(self, model: Transducer, size: int) -> None:
-        self.size, self.vocabulary, self.frame_ms = size, model.vocabulary, model.config.frame_ms
-        self.hypotheses = [Hypothesis((BLANK,) * model.config.predictor_context)]
-        self.scores = np.zeros(1)
-        self.frame = 0
-        self.settled_tokens: list[int] = []
-        self.settled_frames: list[int] = []
-        self.settled_text = ""
-
-    def text(self) -> str:
-        best = self.hypotheses[self.scores.argmax()]
-        return (self.settled_text + self.vocabulary.spell(best.tokens)).strip()
-
-    def transcript(self) -> Transcript:
-        best = self.hypotheses[self.scores.argmax()]
-        words = self.vocabulary.words(
-            [*self.settled_tokens, *best.tokens],
-            [*self.settled_frames, *best.frames],
-            self.frame_ms,
-        )
-        return Transcript(" ".join(word.word for word in words), words)
+        start = (BLANK,) * model.config.predictor_context
+        super().__init__(model.vocabulary, model.config.frame_ms, size, start)
 
     def consume(self, log_probs: NDArray[np.floating]) -> None:
         """Advance through (hypotheses, frames, tokens), up to the first frame that emits."""
@@ -90,24 +67,10 @@ class Beam:
                     kept[new.context] = (-cost, new)
             elif (rival := kept[new.context])[1].tokens == new.tokens:
                 kept[new.context] = (np.logaddexp(rival[0], -cost), rival[1])
-        self.scores = np.array([score for score, _ in kept.values()])
-        self.hypotheses = [hypothesis for _, hypothesis in kept.values()]
-        self._settle()
-
-    def _settle(self) -> None:
-        """Move the tokens that all hypotheses share out of them, so that they stay short."""
-        while (best := self.hypotheses[0]).tokens and all(
-            other.tokens[:1] == best.tokens[:1] for other in self.hypotheses
-        ):
-            self.settled_tokens.append(best.tokens[0])
-            self.settled_frames.append(best.frames[0])
-            self.settled_text += self.vocabulary.spell(best.tokens[:1])
-            self.hypotheses = [
-                Hypothesis(h.context, h.tokens[1:], h.frames[1:]) for h in self.hypotheses
-            ]
+        self.keep(list(kept.values()))
 
 
-def advance(model: Transducer, beams: Sequence[Beam], encoded: Sequence[Tensor]) -> None:
+def advance(model: Transducer, beams: Sequence[FrameBeam], encoded: Sequence[Tensor]) -> None:
     """Take each beam through its utterance's next (frames, dim) of encoder output."""
     # Windows run on into the next utterance, or into this padding, and are then cut short.
     acoustic = model.to_joint(torch.cat([*encoded, encoded[0].new_zeros(WINDOW, model.config.dim)]))

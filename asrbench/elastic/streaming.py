@@ -1,13 +1,27 @@
 """Incremental encoding from the waveform up, in constant time and memory for each chunk."""
 
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from asrbench.elastic.block import position_bias, run_block
-from asrbench.elastic.model import Transducer
+from asrbench.elastic.context import Positions, Relative, run_together
+from asrbench.elastic.model import Model
+
+#: The most frames that go through the front end at once, which bounds its memory.
+FRONT_END_FRAMES = 256
+
+
+@lru_cache(512)
+def _positions(
+    past: int, frames: int, heads: int, dtype: torch.dtype, device: torch.device
+) -> Positions:
+    times = torch.arange(-past, frames, device=device)
+    unmasked = torch.zeros((), dtype=dtype, device=device)
+    return Positions(times[past:, None] - times, frames - 1, past + frames - 1, heads, unmasked)
 
 
 class Stepper:
@@ -17,41 +31,35 @@ class Stepper:
     reused, so they come again as input at the start of the next chunk.
     """
 
-    def __init__(self, model: Transducer) -> None:
-        self.config = config = model.config
-        self.weights = model.block_weights()
-        like = model.output.weight
-        self.zeros = like.new_zeros(config.kernel // 2, config.dim)
+    def __init__(self, model: Model) -> None:
+        self.config, self.layers = model.config, model.layers()
+        layers, self.dim, self.heads, kernel = model.shape
+        self.zeros = model.like.new_zeros(kernel // 2, self.dim)
         # Torch vectorises a layer norm only if it has weights, so these change nothing but speed.
-        self.norm: tuple[Any, ...] = ((config.dim,), like.new_ones(config.dim), self.zeros[0])
-        self.attention_cache = [like.new_zeros(0, 3 * config.dim)] * config.layers
-        self.conv_cache = [self.zeros] * config.layers
-        self.biases: dict[tuple[int, int], Tensor] = {}
+        self.norm: tuple[Any, ...] = ((self.dim,), model.like.new_ones(self.dim), self.zeros[0])
+        self.attention_cache = [model.like.new_zeros(0, 3 * self.dim)] * layers
+        self.conv_cache = [self.zeros] * layers
         self.past = self.own = 0
 
-    def step(self, x: Tensor, own: int) -> Tensor:
-        """Encode the first `own` frames of (frames, dim). The rest are their look-ahead."""
-        shape = (self.past, len(x))
-        if shape not in self.biases:
-            times = torch.arange(-self.past, len(x), device=x.device)
-            bias = position_bias(times[self.past :], times, self.config.heads)
-            self.biases[shape] = bias.to(x.dtype)
-        self.bias, self.own = self.biases[shape], own
-        for layer, weights in enumerate(self.weights):
-            x = run_block(x, weights, self, layer)
-        self.past = min(self.past + own, self.config.left_frames)
-        return x[:own]
+    def begin(self, x: Tensor, own: int) -> None:
+        """Get ready for the first `own` frames of (frames, dim). The rest are their look-ahead."""
+        self.past, self.own = min(self.past + self.own, self.config.left_frames), own
+        self.positions = _positions(self.past, len(x), self.heads, x.dtype, x.device)
 
-    def attend(self, layer: int, qkv: Tensor) -> Tensor:
-        heads, frames, keys = self.bias.shape
-        dim, end = self.config.dim, self.past + self.own
-        size, row = dim // heads, 3 * dim
+    def step(self, x: Tensor, own: int) -> Tensor:
+        self.begin(x, own)
+        return self.layers(x, self)[:own]
+
+    def attend(self, layer: int, qkv: Tensor, relative: Relative | None = None) -> Tensor:
+        heads, dim, frames, end = self.heads, self.dim, qkv.shape[0], self.past + self.own
+        size, row, keys = dim // heads, 3 * dim, self.past + frames
         rows = torch.cat((self.attention_cache[layer], qkv))
         self.attention_cache[layer] = rows[max(0, end - self.config.left_frames) : end]
         query = qkv.as_strided((heads, frames, size), (size, row, 1))
         key = rows.as_strided((heads, size, keys), (size, 1, row), dim)
         value = rows.as_strided((heads, keys, size), (size, row, 1), 2 * dim)
-        shares = torch.baddbmm(self.bias, query, key, alpha=size**-0.5).softmax(2)
+        bias = self.positions.bias(query, relative)
+        shares = torch.baddbmm(bias, query, key, alpha=size**-0.5).softmax(2)
         return torch.bmm(shares, value).transpose(0, 1).reshape(frames, dim)
 
     def convolve(self, layer: int, x: Tensor, taps: Tensor) -> Tensor:
@@ -65,39 +73,55 @@ class Stepper:
 class EncoderStream:
     """Samples in, encoder frames out. The output does not depend on how the samples are cut."""
 
-    def __init__(self, model: Transducer, chunk_ms: int) -> None:
+    def __init__(self, model: Model, chunk_ms: int) -> None:
         self.config, self.front_end, self.chunk_ms = model.config, model.front_end, chunk_ms
         self.stepper = Stepper(model)
-        self.samples = model.output.weight.new_zeros(self.front_end.history)
+        self.samples = model.like.new_zeros(self.front_end.history)
+        self.normalisation: Any = None
         #: The right-context cache: input frames that have not yet been a chunk's own.
-        self.waiting = model.output.weight.new_zeros(0, self.config.dim)
-        self.chunk, self.done = 1, 0
+        self.waiting = model.like.new_zeros(0, model.shape.dim)
+        self.chunk, self.done, self.ended = 1, 0, False
 
-    def log_mels(self, samples: Tensor, last: bool = False) -> Tensor | None:
-        """Take samples, and return the features of the frames that they complete, if any."""
+    def take(self, samples: Tensor, last: bool = False) -> None:
+        """Take samples through the front end, as far as they complete frames."""
         size, history = self.config.frame_samples, self.front_end.history
-        samples = torch.cat((self.samples, samples))
+        samples, self.ended = torch.cat((self.samples, samples)), last
         if last:
             samples = F.pad(samples, (0, (history - len(samples)) % size))
-        whole = (len(samples) - history) // size * size
-        self.samples = samples[whole:]
-        return self.front_end.log_mels(samples[None, : history + whole]) if whole else None
+        frames = [self.waiting]
+        while whole := min((len(samples) - history) // size, FRONT_END_FRAMES) * size:
+            log_mels, self.normalisation = self.front_end.log_mels(
+                samples[None, : history + whole], self.normalisation
+            )
+            frames.append(self.front_end(log_mels)[0])
+            samples = samples[whole:]
+        self.samples, self.waiting = samples, torch.cat(frames)
 
-    def encode(self, log_mels: Tensor | None, last: bool = False) -> Tensor:
-        """Run every step that is now complete, and return its (frames, dim)."""
-        if log_mels is not None:
-            self.waiting = torch.cat((self.waiting, self.front_end(log_mels)[0]))
-        encoded = [self.waiting[:0]]
+    def begin_step(self) -> Tensor | None:
+        """The input of the next step, for which the stepper is then ready, if it is complete."""
         while len(self.waiting):
             own = self.config.chunk_end(self.chunk, self.chunk_ms) - self.done
             needed = own + self.config.right_frames
-            if len(self.waiting) < needed and not last:
+            if len(self.waiting) < needed and not self.ended:
                 break
-            if own := min(own, len(self.waiting)):
-                encoded.append(self.stepper.step(self.waiting[:needed], own))
-            self.waiting = self.waiting[own:]
-            self.chunk, self.done = self.chunk + 1, self.done + own
-        return torch.cat(encoded)
+            x, own = self.waiting[:needed], min(own, len(self.waiting))
+            self.waiting, self.chunk, self.done = self.waiting[own:], self.chunk + 1, self.done + own
+            if own:
+                self.stepper.begin(x, own)
+                return x
+        return None
 
     def feed(self, samples: Tensor, last: bool = False) -> Tensor:
-        return self.encode(self.log_mels(samples, last), last)
+        self.take(samples, last)
+        return step_together([self])[0]
+
+
+def step_together(streams: Sequence[EncoderStream]) -> list[Tensor]:
+    """Run every complete step of one model's streams as a batch. Each gets its (frames, dim)."""
+    encoded = {stream: [stream.waiting[:0]] for stream in streams}
+    while inputs := {s: x for s in streams if (x := s.begin_step()) is not None}:
+        steppers = [stream.stepper for stream in inputs]
+        outputs = run_together(steppers[0].layers, list(inputs.values()), steppers)
+        for stream, output in zip(inputs, outputs, strict=True):
+            encoded[stream].append(output[: stream.stepper.own])
+    return [torch.cat(parts) for parts in encoded.values()]

@@ -1,11 +1,17 @@
 """Output units: whole words or subwords. A piece that starts a word begins with WORD_START."""
 
 from collections.abc import Iterable, Sequence
+from unicodedata import category
 
 from asrbench.transcript import Word
 
 BLANK = 0
 WORD_START = "▁"
+
+
+def is_spoken(text: str) -> bool:
+    """Whether a piece is more than punctuation, which may be emitted long after its word."""
+    return any(not category(character).startswith("P") for character in text)
 
 
 class Vocabulary:
@@ -28,6 +34,7 @@ class Vocabulary:
             text = self._spelling[token]
             start, end = frame * frame_ms / 1000, (frame + 1) * frame_ms / 1000
             if words and not text.startswith(" "):
+                end = end if is_spoken(text) else words[-1].end
                 words[-1] = Word(words[-1].word + text, words[-1].start, end)
             else:
                 words.append(Word(text.lstrip(), start, end))

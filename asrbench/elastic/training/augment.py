@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from asrbench.elastic.features import FrontEnd
+from asrbench.elastic.features import SmallFrontEnd
 from asrbench.elastic.training.batches import Batch
 from asrbench.elastic.training.corpus import FULL_SCALE
 from asrbench.elastic.training.recipe import Augment
@@ -16,7 +16,7 @@ DB = math.log(10) / 10
 COLOUR_TERMS = 4
 
 
-def augmented(front_end: FrontEnd, batch: Batch, settings: Augment) -> Tensor:
+def augmented(front_end: SmallFrontEnd, batch: Batch, settings: Augment) -> Tensor:
     """(batch, mel frames, mels), for `batch.width` encoder frames."""
     power = front_end.power(front_end.pad(batch.samples / FULL_SCALE))
     rows, stride = len(power), front_end.config.stride

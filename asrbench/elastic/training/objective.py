@@ -69,7 +69,7 @@ class Objective(nn.Module):
         log_mels = augmented(model.front_end, batch, recipe.augment)
         context = model.config.predictor_context
         contexts = F.pad(batch.tokens, (context, 0), value=BLANK).unfold(1, context, 1)
-        encoded = model.encode(log_mels, batch.frames, batch.chunk_ms, recipe.dropout)
+        encoded = model.encode(log_mels, batch.frames, batch.chunk_ms, model.layers(recipe.dropout))
         with torch.autocast("cuda", torch.bfloat16, enabled=log_mels.is_cuda):
             predicted = F.dropout(model.predict(contexts), recipe.dropout)
             logits = model.join(model.to_joint(encoded)[:, :, None], predicted[:, None])

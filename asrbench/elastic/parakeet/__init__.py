@@ -1,0 +1,1 @@
+"""A pretrained Parakeet TDT model, adapted to stream at any chunk width."""

@@ -1,0 +1,68 @@
+"""The adapted model."""
+
+from collections.abc import Mapping, Sequence
+
+from torch import Tensor, nn
+
+from asrbench.elastic.beam import Beam
+from asrbench.elastic.config import ParakeetConfig, Precision
+from asrbench.elastic.context import Context, Layers
+from asrbench.elastic.model import Model
+from asrbench.elastic.parakeet import search
+from asrbench.elastic.parakeet.base import Base, locate
+from asrbench.elastic.parakeet.decoder import Decoder
+from asrbench.elastic.parakeet.features import ParakeetFrontEnd
+from asrbench.elastic.parakeet.layer import Layer
+from asrbench.elastic.parakeet.products import resolve
+
+
+class Parakeet(Model):
+    """A pretrained Parakeet with our updates, which alone make up its `state_dict`.
+
+    Given such a dict as `learnt`, it is for recognition; without, it is for training. It stays
+    on the device, and in the type, of `like`.
+    """
+
+    config: ParakeetConfig
+    front_end: ParakeetFrontEnd
+
+    def __init__(
+        self,
+        config: ParakeetConfig,
+        like: Tensor,
+        precision: Precision = "auto",
+        learnt: Mapping[str, Tensor] | None = None,
+    ) -> None:
+        super().__init__()
+        self.config, self.precision = config, resolve(precision, like.device)
+        self.base = base = Base(locate(config), like)
+        self.shape, self.vocabulary = base.shape, base.vocabulary
+
+        def part(prefix: str) -> dict[str, Tensor] | None:
+            if learnt is None:
+                return None
+            named = (name for name in learnt if name.startswith(prefix))
+            return {name.removeprefix(prefix): learnt[name].to(like) for name in named}
+
+        self.front_end = ParakeetFrontEnd(config, base, self.precision)
+        if learnt is not None:
+            self.front_end.load_state_dict(part("front_end.") or {})
+        self.blocks = nn.ModuleList(
+            Layer(base, n, config.rank, self.precision, part(f"blocks.{n}.updates."))
+            for n in range(base.shape.layers)
+        )
+        self.decoder = Decoder(base, self.precision, trains=learnt is None)
+
+    def layers(self, updated: bool = True) -> Layers:
+        def run(x: Tensor, context: Context) -> Tensor:
+            for block in self.blocks:
+                x = block.forward(x, context, updated)
+            return x
+
+        return run
+
+    def new_beam(self, size: int) -> Beam:
+        return Beam(self.vocabulary, self.config.frame_ms, size, search.Place(self.decoder.start))
+
+    def advance(self, beams: Sequence[Beam], encoded: Sequence[Tensor]) -> None:
+        search.advance(self.decoder, beams, encoded, self.config.blank_penalty)
