@@ -21,6 +21,7 @@ from asrbench.data.transcripts.nist import IGNORED
 from asrbench.data.word_times import attach_word_times
 from asrbench.errors import InputError
 
+NO_TRANSCRIPTS = "no transcripts, so it measures speed only"
 _NOT_IDS = ". If a column only looks like an id, say `columns: {id: null}`"
 
 
@@ -149,9 +150,7 @@ def _keywords(reading: Reading) -> list[str]:
 def _warn_of_missing_references(rows: list[Row], reading: Reading) -> None:
     missing = [row.place for row in rows if row.text is None]
     if len(missing) == len(rows):
-        reading.warnings.append(
-            f"dataset {reading.spec.name}: no transcripts, so it measures speed only"
-        )
+        reading.warnings.append(f"dataset {reading.spec.name}: {NO_TRANSCRIPTS}")
     else:
         reading.warn_of(missing, "no transcript, so the clip is timed but not scored")
     empty = [row.place for row in rows if row.text == ""]

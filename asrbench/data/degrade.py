@@ -1,5 +1,6 @@
 """Makes speech worse: reverberation, noise, a telephone line and lossy codecs."""
 
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -88,9 +89,22 @@ def _reverberant(samples: np.ndarray, response: np.ndarray) -> np.ndarray:
 
 
 def _through_codec(samples: np.ndarray, rate: int, codec: str, kbps: int) -> np.ndarray:
+    coded = _coded(_resampled(samples, rate, CODEC_RATE), codec, kbps)
+    return _fitted(resample(coded[_codec_delay(codec) :], CODEC_RATE, rate), len(samples))
+
+
+@cache
+def _codec_delay(codec: str) -> int:
+    """The samples by which a codec's output is late. Some encoders understate their own delay."""
+    from scipy.signal import correlate
+
+    noise = np.random.default_rng(0).normal(0, 0.1, CODEC_RATE // 2).astype(np.float32)
+    return int(correlate(_coded(noise, codec, 64), noise, "valid").argmax())
+
+
+def _coded(plane: np.ndarray, codec: str, kbps: int) -> np.ndarray:
     import av
 
-    plane = _resampled(samples, rate, CODEC_RATE)
     padded = np.pad(plane, (0, CODEC_RATE // 4))  # a few frames, however short the clip is
     frame = av.AudioFrame.from_ndarray(padded[None], format="fltp", layout="mono")
     frame.sample_rate, frame.pts = CODEC_RATE, 0
@@ -99,6 +113,6 @@ def _through_codec(samples: np.ndarray, rate: int, codec: str, kbps: int) -> np.
         with av.open(path, "w") as container:
             stream = container.add_stream(_ENCODERS[codec], rate=CODEC_RATE, layout="mono")
             assert isinstance(stream, av.AudioStream)
-            stream.bit_rate = 1000 * kbps
+            stream.codec_context.bit_rate = 1000 * kbps
             container.mux([*stream.encode(frame), *stream.encode(None)])
-        return _fitted(_recording(path, rate), len(samples))
+        return _recording(path, CODEC_RATE)

@@ -92,9 +92,11 @@ def test_one_second_lasts_one_second(tmp_path, rate):
 
 
 @pytest.mark.parametrize("rate", [8000, 44_100])
-@pytest.mark.parametrize(("name", "codec"), [("a.m4a", "aac"), ("a.mp3", "libmp3lame")])
-def test_an_encoders_padding_is_not_audio(tmp_path, name, codec, rate):
-    (clip,) = load(encode(tmp_path / name, tone(1, rate), rate, codec)).clips
+@pytest.mark.parametrize("name", ["a.m4a", "a.mp3"])
+def test_an_encoders_padding_is_not_audio(tmp_path, name, rate):
+    # FFmpeg's MP3 writer does not always record all of its padding.
+    write = write_audio if name == "a.mp3" else lambda *given: encode(*given, "aac")
+    (clip,) = load(write(tmp_path / name, tone(1, rate), rate)).clips
     assert (clip.duration_s, len(decode(clip.source)[0])) == (1.0, rate)
 
 
@@ -229,3 +231,10 @@ def test_other_joined_files_are_refused(tmp_path, name):
     path = KINDS[name](tmp_path / name, sweep(2, RATE))
     path.write_bytes(path.read_bytes() * 2)
     assert "joined end to end" in problems(path, verify=True)[0]
+
+
+def test_a_tag_that_is_not_utf8_does_no_harm(tmp_path):
+    path = encode(tmp_path / "a.m4a", tone(1, RATE), RATE, "aac")
+    assert b"SoundHandler" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"SoundHandler", b"Sound\xe9\xffndler"))
+    assert load(path, verify=True).clips[0].duration_s == 1
