@@ -20,7 +20,7 @@ from asrbench.data.spec import DatasetSpec
 from asrbench.elastic import checkpoint
 from asrbench.elastic.model import Transducer
 from asrbench.elastic.recognizer import encode
-from asrbench.elastic.search import Beam, advance
+from asrbench.elastic.search import advance
 from asrbench.elastic.training.corpus import samples_of, words_of
 from asrbench.elastic.vocabulary import BLANK
 from asrbench.scoring.errors import count_errors
@@ -53,7 +53,7 @@ class AsRnnt(torch.nn.Module):
 
 
 def ours(model: Transducer, encoded: Tensor) -> str:
-    beam = Beam(model, BEAM)
+    beam = model.new_beam(BEAM)
     advance(model, [beam], [encoded])
     return beam.text()
 

@@ -12,14 +12,20 @@ from pydantic import BaseModel, ConfigDict, PositiveInt
 from asrbench import elastic
 from asrbench.adapters.base import Adapter, Audio, Decoding, Emit
 from asrbench.adapters.local import known_language
+from asrbench.elastic.config import ParakeetConfig, Precision
 from asrbench.errors import InputError
 from asrbench.stages import ADAPTER_STAGES
 from asrbench.transcript import Transcript
 
 PACKAGED = Path(elastic.__file__).with_name("checkpoints")
 SMALL_VOCABULARY = (
-    "The packaged elastic models know only the words of AN4 and of the synthetic queries, and are "
+    "The small elastic models know only the words of AN4 and of the synthetic queries, and are "
     "on their home ground there, so their WER says nothing against a general engine."
+)
+TUNED_ON_ENGLISH = (
+    "The `parakeet` checkpoint is NVIDIA's parakeet-tdt-0.6b-v3 (CC BY 4.0), adapted to stream on "
+    "read English from the training sets of LibriSpeech and Common Voice. Its other languages "
+    "were not adapted, and are much less accurate than the base model's."
 )
 
 
@@ -37,7 +43,7 @@ def find_checkpoint(name: str, base_dir: Path) -> Path:
 
 
 class Elastic(Adapter):
-    """A small streaming Conformer transducer whose one checkpoint serves any chunk width."""
+    """A streaming Conformer transducer whose one checkpoint serves any chunk width."""
 
     class Options(BaseModel):
         model_config = ConfigDict(extra="forbid")
@@ -46,11 +52,14 @@ class Elastic(Adapter):
         checkpoint: str = "elastic"
         #: The chunk width outside streaming. The default is the widest that was trained.
         offline_chunk_ms: PositiveInt | None = None
+        #: The precision of a Parakeet's matrix products: by default int8 on x86, or else float32.
+        dtype: Precision = "auto"
 
     stages = ADAPTER_STAGES
     beams = True
     batches = True
     word_times = True
+    concurrency = "batched"
     requires = ("torch", "torchaudio", "safetensors")
     extra = "elastic"
     tested = "the packaged checkpoints"
@@ -63,12 +72,15 @@ class Elastic(Adapter):
         if self.threads:
             torch.set_num_threads(self.threads)
         self.path = find_checkpoint(self.settings.checkpoint, self.base_dir)
-        self.model = checkpoint.load(self.path)[0].to(self.device)
+        self.model = checkpoint.load(self.path, self.device, self.settings.dtype)[0]
+        self.batcher = recognizer.Batcher(self.model)
         self.revision = hashlib.sha256(self.path.read_bytes()).hexdigest()[:12]
         self.recognizer = recognizer
         self.offline_ms = self.settings.offline_chunk_ms or self.model.config.offline_chunk_ms
         self.lookahead_ms = self.model.config.lookahead_ms
-        self.notes = (SMALL_VOCABULARY,) if self.path.parent == PACKAGED else ()
+        self.pretrained = isinstance(self.model.config, ParakeetConfig)
+        if self.path.parent == PACKAGED:
+            self.notes = (TUNED_ON_ENGLISH if self.pretrained else SMALL_VOCABULARY,)
 
     def transcribe(self, audio: Sequence[Audio], decoding: Decoding) -> list[Transcript]:
         return self.recognizer.transcribe(
@@ -77,26 +89,25 @@ class Elastic(Adapter):
 
     def stream(self, chunks: Iterator[Audio], emit: Emit, decoding: Decoding) -> Transcript:
         chunk_ms = decoding.chunk_ms or self.model.config.chunk_ms[0]
-        stream = self.recognizer.Stream(self.model, chunk_ms, decoding.beam_size)
+        stream = self.recognizer.Stream(self.model, chunk_ms, decoding.beam_size, self.batcher)
         for chunk in chunks:
             emit(stream.feed(chunk))
         return stream.finish()
 
     def describe(self, decoding: Decoding) -> dict[str, Any]:
-        if self.path.parent == PACKAGED:
+        if self.path.parent == PACKAGED and not self.pretrained:
             known_language(f"the checkpoint {self.path.stem}", decoding, ["en"])
         config = self.model.config
         low, high = config.chunk_ms
         settings = {
             "model": self.settings.checkpoint,
             "revision": self.revision,
-            "dtype": "float32",
             "search": "greedy" if decoding.beam_size == 1 else "beam",
-            "max_tokens_per_frame": 1,
+            **self.model.describe(),
             "trained_chunk_ms": [low, high] if config.full_context < 1 else "full context only",
         }
         if decoding.beam_size > 1:
-            from asrbench.elastic.search import MARGIN
+            from asrbench.elastic.beam import MARGIN
 
             settings["beam_margin"] = MARGIN
         if decoding.chunk_ms is None:
@@ -114,4 +125,4 @@ class Elastic(Adapter):
         }
 
     def files(self) -> list[Path]:
-        return [self.path]
+        return [self.path, *self.model.files()]

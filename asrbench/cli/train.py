@@ -36,7 +36,10 @@ def train(
     from asrbench.mismatch import explaining_torchaudio
 
     plan, base_dir = load_recipe(recipe)
-    for module in (*Elastic.requires, *(["sentencepiece"] if plan.subwords else [])):
+    for module in (
+        *Elastic.requires,
+        *(["sentencepiece"] if getattr(plan, "subwords", None) else []),
+    ):
         if not find_spec(module):
             raise MissingExtra(module, "elastic")
 

@@ -16,7 +16,6 @@ from asrbench.elastic.config import ModelConfig
 from asrbench.elastic.context import Context
 
 
-
 def new_weights(config: ModelConfig) -> nn.ParameterDict:
     dim, wide = config.dim, config.feed_forward
     # Each branch widens to the first size, and narrows back from the second.
@@ -49,5 +48,3 @@ def run_block(
     h = silu(addmm(w["after_bias"], layer_norm(x, *norm), w["after_in"]))
     x = addmm(x, drop(h, dropout) if dropout else h, w["after_out"], alpha=0.5 if conformer else 1)
     return layer_norm(x, norm[0], w["gain"], w["shift"])
-
-

@@ -1,4 +1,7 @@
-"""A checkpoint is one safetensors file: the weights, and in its header all else that they need."""
+"""A checkpoint is one safetensors file: the weights, and in its header all else that they need.
+
+That of an adapted Parakeet holds only what was learnt, and names the model that it applies to.
+"""
 
 import json
 from pathlib import Path
@@ -9,8 +12,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save as serialise
 
 from asrbench.atomic import write_atomically
-from asrbench.elastic.config import ModelConfig
-from asrbench.elastic.model import Transducer
+from asrbench.elastic.config import ModelConfig, ParakeetConfig, Precision
+from asrbench.elastic.model import Model, Transducer
+from asrbench.elastic.parakeet.model import Parakeet
 from asrbench.elastic.vocabulary import Vocabulary
 from asrbench.errors import InputError
 
@@ -18,20 +22,23 @@ HEADER_KEY = "asrbench.elastic"
 FORMAT_VERSION = 1
 
 
-def save(model: Transducer, path: Path, training: dict[str, Any]) -> None:
+def save(model: Model, path: Path, training: dict[str, Any]) -> None:
     """Write the weights as float16. `training` records how they were made."""
     header = {
         "format_version": FORMAT_VERSION,
         "config": model.config.model_dump(),
-        "pieces": model.vocabulary.pieces,
         "training": training,
     }
+    if isinstance(model, Transducer):
+        header["pieces"] = model.vocabulary.pieces
     weights = {name: w.to("cpu", torch.float16) for name, w in model.state_dict().items()}
     write_atomically(path, serialise(weights, {HEADER_KEY: json.dumps(header)}))
 
 
-def load(path: Path) -> tuple[Transducer, dict[str, Any]]:
-    """Return the model, in float32 on the CPU, and the record of its training."""
+def load(
+    path: Path, device: str = "cpu", precision: Precision = "auto"
+) -> tuple[Model, dict[str, Any]]:
+    """Return the model, ready to recognise, and the record of its training."""
     try:
         with safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {})[HEADER_KEY])
@@ -40,9 +47,17 @@ def load(path: Path) -> tuple[Transducer, dict[str, Any]]:
                     f"{path}: checkpoint format {header['format_version']} is newer than this "
                     f"asrbench reads ({FORMAT_VERSION}). Upgrade asrbench."
                 )
+            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        model: Model
+        if "base" in header["config"]:
+            config = ParakeetConfig(**header["config"])
+            model = Parakeet(config, torch.zeros(0, device=device), precision, weights)
+        else:
+            if precision not in ("auto", "float32"):
+                raise InputError(f"dtype: {path.name} is a small model, which runs in float32")
             model = Transducer(ModelConfig(**header["config"]), Vocabulary(header["pieces"]))
-            model.load_state_dict({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
-            return model.eval().requires_grad_(False), header["training"]
+            model.load_state_dict(weights)
+        return model.to(device).eval().requires_grad_(False), header["training"]
     except (OSError, SafetensorError, KeyError, ValueError, RuntimeError) as error:
         raise InputError(
             f"{path}: not a checkpoint that `asrbench train` wrote, or a damaged one "

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -42,6 +43,14 @@ class Model(nn.Module, ABC):
     @abstractmethod
     def advance(self, beams: Sequence[Any], encoded: Sequence[Tensor]) -> None:
         """Take each beam through its utterance's next (frames, dim) of encoder output."""
+
+    def describe(self) -> dict[str, Any]:
+        """Its settings, for a report."""
+        return {"dtype": "float32", "max_tokens_per_frame": 1}
+
+    def files(self) -> list[Path]:
+        """The files that it needs beside its checkpoint."""
+        return []
 
     def encode(
         self, log_mels: Tensor, lengths: Tensor, chunk_ms: int | None, layers: Layers | None = None

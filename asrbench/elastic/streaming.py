@@ -105,7 +105,11 @@ class EncoderStream:
             if len(self.waiting) < needed and not self.ended:
                 break
             x, own = self.waiting[:needed], min(own, len(self.waiting))
-            self.waiting, self.chunk, self.done = self.waiting[own:], self.chunk + 1, self.done + own
+            self.waiting, self.chunk, self.done = (
+                self.waiting[own:],
+                self.chunk + 1,
+                self.done + own,
+            )
             if own:
                 self.stepper.begin(x, own)
                 return x

@@ -14,6 +14,11 @@ def is_spoken(text: str) -> bool:
     return any(not category(character).startswith("P") for character in text)
 
 
+def plain_words(text: str) -> str:
+    """The text without case or punctuation."""
+    return " ".join("".join(filter(is_spoken, text.lower().replace("-", " "))).split())
+
+
 class Vocabulary:
     def __init__(self, pieces: Sequence[str]) -> None:
         """`pieces` are those of tokens 1 and up."""

@@ -18,7 +18,7 @@ def log_probs(model, frame, tokens):
 
 
 def searched(model, encoded, size):
-    beam = search.Beam(model, size)
+    beam = model.new_beam(size)
     search.advance(model, [beam], [encoded])
     return beam
 

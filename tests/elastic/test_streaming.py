@@ -1,11 +1,14 @@
 """Streaming equals the masked pass, and neither hears more than the stated look-ahead."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch
 
 from asrbench.elastic import recognizer
-from asrbench.elastic.recognizer import Stream, encode, transcribe
+from asrbench.elastic.recognizer import Batcher, Stream, encode, feed_together, transcribe
 from asrbench.elastic.streaming import EncoderStream
 from tests.elastic.models import VARIANTS, noise, tiny_model
 
@@ -86,15 +89,16 @@ def test_a_stream_keeps_a_bounded_state():
         stream.feed(noise(2560, chunk))
         stepper = encoder.stepper
         held = [encoder.samples, encoder.waiting, *stepper.attention_cache, *stepper.conv_cache]
-        sizes.append(sum(t.untyped_storage().size() for t in (*held, *stepper.biases.values())))
+        sizes.append(sum(t.untyped_storage().size() for t in held))
     assert len(set(sizes[10:])) == 1
     assert len(stream.beam.settled_tokens) > 100
     assert max(len(hypothesis.tokens) for hypothesis in stream.beam.hypotheses) < 40
 
 
+@pytest.mark.parametrize("parakeet", [False, True])
 @pytest.mark.parametrize("beam_size", [1, 4])
-def test_streamed_and_batched_transcripts_equal_those_made_alone(beam_size):
-    model = tiny_model()
+def test_streamed_and_batched_transcripts_equal_those_made_alone(beam_size, parakeet):
+    model = tiny_model(parakeet=parakeet)
     clips = [noise(length, length) for length in (30_001, 0, 700, 12_345)]
     alone = [transcribe(model, [clip], 320, beam_size)[0] for clip in clips]
     assert len(alone[0].words) > 3
@@ -104,6 +108,32 @@ def test_streamed_and_batched_transcripts_equal_those_made_alone(beam_size):
         for part in cut_at_random(clip, 1):
             stream.feed(part)
         assert stream.finish() == expected
+
+
+@pytest.mark.parametrize("parakeet", [False, True])
+def test_streams_that_step_together_say_what_each_says_alone(parakeet):
+    model = tiny_model(parakeet=parakeet)
+    clips = [noise(length, length) for length in (30_001, 9000, 21_000)]
+    settings = [(320, 1), (160, 3), (500, 1)]
+    streams = [Stream(model, *setting) for setting in settings]
+    for pieces in zip(*(cut_at_random(clip, 2) for clip in clips), strict=True):
+        feed_together(streams, pieces)
+    for clip, setting, stream in zip(clips, settings, streams, strict=True):
+        assert stream.finish() == transcribe(model, [clip], *setting)[0]
+
+
+def test_threads_that_wait_for_the_model_are_served_in_one_batch(monkeypatch):
+    model, sizes, advance = tiny_model(), [], recognizer._advance
+    monkeypatch.setattr(recognizer, "_advance", lambda *a: (sizes.append(len(a[1])), advance(*a)))
+    batcher, clips = Batcher(model), [noise(20_000, seed) for seed in range(4)]
+    streams = [Stream(model, 320, batcher=batcher) for _ in clips]
+    with ThreadPoolExecutor(4) as pool, batcher.turn:
+        for stream, clip in zip(streams, clips, strict=True):
+            pool.submit(stream.feed, clip)
+        while len(batcher.waiting) < 4:
+            time.sleep(0.001)
+    assert sizes == [4]
+    assert [stream.finish() for stream in streams] == transcribe(model, clips, 320)
 
 
 def test_long_clips_take_the_streaming_path_to_the_same_result(monkeypatch):

@@ -92,7 +92,7 @@ def test_a_model_learns_to_transcribe_a_held_out_speaker(recipe, tmp_path, devic
     trainer = trained(path, tmp_path / "out", device=device)
     assert set(trainer.wer) == {"160 ms", "320 ms", "1200 ms"}
     assert max(trainer.wer.values()) < 15
-    assert "s0" not in trainer.batches.pools[0].by_speaker
+    assert "s0" not in trainer.method.batches.pools[0].by_speaker
     assert {file.name for file in (tmp_path / "out").iterdir()} == {
         "run.json",
         "log.jsonl",
@@ -130,7 +130,7 @@ def test_a_folder_with_other_work_is_left_alone(recipe, tmp_path):
 
 def test_each_token_of_a_spliced_example_spans_its_own_sound(recipe, tmp_path):
     trainer = trainer_for(recipe(batch_size=40, example_s=3), tmp_path / "out")
-    batch = trainer.batches[0]
+    batch = trainer.method.batches[0]
     for row, count in enumerate(batch.token_counts):
         for token, span in zip(batch.tokens[row, :count], batch.spans[row, :count], strict=True):
             start, end = (span * batch.tempo[row] * 16_000).round().int()
@@ -160,7 +160,7 @@ def test_torchrun_trains_on_two_processes(recipe, tmp_path):
 
 
 def test_processes_share_out_the_same_examples(recipe, tmp_path):
-    whole = trainer_for(recipe(), tmp_path / "out").batches
+    whole = trainer_for(recipe(), tmp_path / "out").method.batches
     second = type(whole)(whole.recipe, whole.pools, whole.audio, rank=1, world=2)
     assert torch.equal(second[3].frames, whole[3].frames[1::2])
     assert second[3].chunk_ms == whole[3].chunk_ms

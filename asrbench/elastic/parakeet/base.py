@@ -31,7 +31,9 @@ def locate(config: ParakeetConfig) -> Path:
         )
     except (OSError, ValueError) as error:
         reason = str(error).strip().partition("\n")[0]
-        raise InputError(f"the base model {config.base} could not be downloaded: {reason}") from None
+        raise InputError(
+            f"the base model {config.base} could not be downloaded: {reason}"
+        ) from None
 
 
 class Base:
@@ -55,7 +57,12 @@ class Base:
             self.input_scale = self.shape.dim**0.5 if encoder["scale_input"] else 1.0
             self.max_symbols = config["max_symbols_per_step"]
             blank, tokens = config["blank_token_id"], config["vocab_size"]
-            pieces = {token: piece for piece, token in tokenizer["model"]["vocab"].items()}
+            vocab = tokenizer["model"]["vocab"]  # BPE's is a mapping, and Unigram's a list
+            pieces = (
+                dict(enumerate(piece for piece, _ in vocab))
+                if isinstance(vocab, list)
+                else {token: piece for piece, token in vocab.items()}
+            )
             with safe_open(self.files[2], "pt") as weights:
                 self.names = set(weights.keys())
         except (OSError, SafetensorError, KeyError, ValueError, AttributeError) as error:

@@ -19,10 +19,10 @@ class Decoder:
         self.embedding = base["decoder.embedding.weight"][base.order]
         self.lstm = [
             [
-                product(*(base[f"decoder.lstm.{p}_{way}_l{n}"] for p in ("weight", "bias")), precision)
-                for way in ("ih", "hh")
+                product(base[f"decoder.lstm.weight_{n}"], base[f"decoder.lstm.bias_{n}"], precision)
+                for n in (f"ih_l{layer}", f"hh_l{layer}")
             ]
-            for n in range(base.predictor_layers)
+            for layer in range(base.predictor_layers)
         ]
         self.project = product(*base.affine("decoder.decoder_projector"), precision)
         self.to_joint = product(*base.affine("encoder_projector"), "float32")

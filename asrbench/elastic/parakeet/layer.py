@@ -53,7 +53,9 @@ class Layer(nn.Module):
             if name == "attention_in":
                 bias[: base.shape.dim] += base[f"{place}.self_attn.bias_u"].flatten()
             rows = weight.norm(dim=1).view(len(parts), -1)
-            unit = MATRIX_UNIT * rows.square().mean(1, keepdim=True).sqrt().expand_as(rows).flatten()
+            unit = (
+                MATRIX_UNIT * rows.square().mean(1, keepdim=True).sqrt().expand_as(rows).flatten()
+            )
             if learnt is None:
                 self.units[name] = unit
                 down = F.normalize(torch.randn(rank, weight.shape[1]))

@@ -1,6 +1,8 @@
 """The adapted model."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 from torch import Tensor, nn
 
@@ -34,8 +36,12 @@ class Parakeet(Model):
         learnt: Mapping[str, Tensor] | None = None,
     ) -> None:
         super().__init__()
+        folder = locate(config)
+        if not Path(config.base).is_absolute():
+            # Updates fit one set of weights, so a branch's name gives way to its commit.
+            config = config.model_copy(update={"revision": folder.name})
         self.config, self.precision = config, resolve(precision, like.device)
-        self.base = base = Base(locate(config), like)
+        self.base = base = Base(folder, like)
         self.shape, self.vocabulary = base.shape, base.vocabulary
 
         def part(prefix: str) -> dict[str, Tensor] | None:
@@ -53,13 +59,28 @@ class Parakeet(Model):
         )
         self.decoder = Decoder(base, self.precision, trains=learnt is None)
 
-    def layers(self, updated: bool = True) -> Layers:
+    def layers(self, updated: bool = True, outputs: list[Tensor] | None = None) -> Layers:
+        """Without `updated` they are the pretrained ones. Each adds its output to `outputs`."""
+
         def run(x: Tensor, context: Context) -> Tensor:
             for block in self.blocks:
                 x = block.forward(x, context, updated)
+                if outputs is not None:
+                    outputs.append(x)
             return x
 
         return run
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "dtype": self.precision,
+            "max_tokens_per_frame": self.decoder.max_symbols,
+            "base": self.config.base,
+            "base_revision": self.config.revision,
+        }
+
+    def files(self) -> list[Path]:
+        return self.base.files
 
     def new_beam(self, size: int) -> Beam:
         return Beam(self.vocabulary, self.config.frame_ms, size, search.Place(self.decoder.start))

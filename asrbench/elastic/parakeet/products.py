@@ -55,14 +55,16 @@ class Int8:
         self.packed = torch.ops.onednn.qlinear_prepack(levels.to(torch.int8).contiguous(), None)
 
     def __call__(self, x: Tensor) -> Tensor:
-        low = x.amin(1, keepdim=True)
-        step = (x.amax(1, keepdim=True) - low).clamp_(min=1e-20) / INPUT_LEVELS
-        levels = torch.addcmul(0.5 - low / step, x, 1 / step).clamp_(0, INPUT_LEVELS).to(torch.uint8)
+        low = x.amin(1, keepdim=True).clamp_(max=0)
+        step = (x.amax(1, keepdim=True) - low).clamp_(min=1e-20) / (INPUT_LEVELS - 1)
+        # Zero is a level: most inputs lie near it, and an error that they all shared would add up.
+        zero = (-low / step).ceil_()
+        levels = torch.addcmul(zero + 0.5, x, 1 / step).to(torch.uint8)
         y = torch.ops.onednn.qlinear_pointwise(
             levels, 1.0, 0, self.packed, self.scales, self.zero_points, None,
             1.0, 0, torch.float32, "none", [], "",
         )  # fmt: skip
-        return torch.addcmul(self.bias, y, step, out=y).addcmul_(low, self.sums)
+        return torch.addcmul(self.bias, y.addcmul_(zero, self.sums, value=-1), step, out=y)
 
 
 class _Frozen(torch.autograd.Function):

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from asrbench.elastic.config import RATE, ModelConfig
+from asrbench.elastic.config import RATE, Chunking
 from asrbench.elastic.training.corpus import Utterance
 from asrbench.elastic.training.recipe import Recipe
 
@@ -60,7 +60,7 @@ class Cut(NamedTuple):
     words: range
 
 
-def draw_chunk_ms(config: ModelConfig, rng: Random) -> int | None:
+def draw_chunk_ms(config: Chunking, rng: Random) -> int | None:
     if rng.random() < config.full_context:
         return None
     low, high = (ms // config.frame_ms for ms in config.chunk_ms)

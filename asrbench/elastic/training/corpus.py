@@ -61,6 +61,10 @@ def store_audio(clips: Iterable[Clip], path: Path, index: Path) -> None:
     write_atomically(index, json.dumps(lengths))
 
 
+def stored_lengths(index: Path) -> list[int]:
+    return json.loads(index.read_bytes())
+
+
 def learn_units(
     clips: Sequence[Clip], subwords: int | None
 ) -> tuple[Vocabulary, dict[str, list[int]]]:
@@ -98,7 +102,7 @@ def index_audio(
     clips: Sequence[Clip], index: Path, tokens: dict[str, list[int]]
 ) -> list[Utterance]:
     """The clips that `store_audio` stored."""
-    lengths = json.loads(index.read_bytes())
+    lengths = stored_lengths(index)
     utterances = []
     for clip, length, end in zip(clips, lengths, accumulate(lengths), strict=True):
         spans = [

@@ -1,7 +1,7 @@
 """A training recipe: the data, the model and the budget."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from pydantic import (
     Field,
@@ -14,7 +14,7 @@ from pydantic import (
 from asrbench.config.document import Document
 from asrbench.config.problems import Place, problems_in
 from asrbench.data.spec import DatasetSpec
-from asrbench.elastic.config import ModelConfig, Strict
+from asrbench.elastic.config import ModelConfig, ParakeetConfig, Precision, Strict
 from asrbench.errors import InputError
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -45,16 +45,32 @@ class Augment(Strict):
     mel_mask: Share = 0.2
 
 
-class Recipe(Strict):
-    datasets: list[TrainingSet] = Field(min_length=1)
+class BaseRecipe(Strict):
+    """What both kinds of recipe have."""
+
     #: Speakers that are not trained on, and whose WER is reported at each save.
     hold_out: tuple[str, ...] = ()
+    seed: NonNegativeInt = 0
+    steps: PositiveInt
+    save_every: PositiveInt
+
+    def settings(self) -> dict[str, Any]:
+        """All but where the data lie, as JSON values."""
+        return self.model_dump(mode="json", exclude={"datasets": {"__all__": {"path"}}})
+
+    def saves_at(self, step: int) -> bool:
+        return step % self.save_every == 0 or step == self.steps
+
+
+class Recipe(BaseRecipe):
+    """A recipe that trains a small model from nothing."""
+
+    datasets: list[TrainingSet] = Field(min_length=1)
     max_clip_s: PositiveFloat = 40
     #: The number of subword units. Without it the units are whole words.
     subwords: PositiveInt | None = None
     model: ModelConfig = ModelConfig()
     augment: Augment = Augment()
-    seed: NonNegativeInt = 0
     steps: PositiveInt = 3000
     #: Examples in a step, over all processes. Utterances are joined to fill `example_s`.
     batch_size: PositiveInt = 32
@@ -68,15 +84,30 @@ class Recipe(Strict):
     max_delay_ms: NonNegativeInt | None = None
     save_every: PositiveInt = 1000
 
-    def settings(self) -> dict[str, Any]:
-        """All but where the data lie, as JSON values."""
-        return self.model_dump(mode="json", exclude={"datasets": {"__all__": {"path"}}})
 
-    def saves_at(self, step: int) -> bool:
-        return step % self.save_every == 0 or step == self.steps
+class Adaptation(BaseRecipe):
+    """A recipe that starts from a pretrained Parakeet: one whose `model` has a `base`."""
+
+    datasets: list[DatasetSpec] = Field(min_length=1)
+    model: ParakeetConfig
+    dtype: Precision = "auto"
+    steps: PositiveInt = 1000
+    #: Examples in a step, over all processes. Clips are joined until they reach `example_s`.
+    batch_size: PositiveInt = 2
+    example_s: PositiveFloat = 8
+    learning_rate: PositiveFloat = 0.0005
+    warmup_steps: NonNegativeInt = 20
+    #: The most by which an example's level is changed.
+    gain_db: NonNegativeFloat = 12
+    #: A token may come this much later than the teacher's, and then pays a penalty for each frame.
+    free_delay_ms: NonNegativeInt = 160
+    delay_penalty: NonNegativeFloat = 0.25
+    #: The weight of the distance between each layer's output and the teacher's.
+    hidden_weight: NonNegativeFloat = 6
+    save_every: PositiveInt = 100
 
 
-def load_recipe(path: Path) -> tuple[Recipe, Path]:
+def load_recipe(path: Path) -> tuple[Recipe | Adaptation, Path]:
     """Return the recipe, and the folder that its datasets' paths are relative to."""
     documents = _lineage(path)
     values: dict[str, Any] = {}
@@ -85,13 +116,19 @@ def load_recipe(path: Path) -> tuple[Recipe, Path]:
             both = isinstance(value, dict) and isinstance(values.get(key), dict)
             values[key] = values[key] | value if both else value
     values.pop("extends", None)
+    model, kind = values.get("model"), cast(type[Recipe | Adaptation], Recipe)
+    if isinstance(model, dict) and "base" in model:
+        kind = Adaptation
+        home = _source(documents, ("model", "base")).path.parent
+        if model["base"] and (folder := home / Path(str(model["base"])).expanduser()).is_dir():
+            model["base"] = str(folder.resolve())
     messages = []
-    for problem in problems_in(Recipe, values):
+    for problem in problems_in(kind, values):
         source = _source(documents, problem.place)
         messages.append(f"{source.path}:{source.line(problem.place)}: {problem}")
     if messages:
         raise InputError(*messages)
-    return Recipe.model_validate(values), _source(documents, ("datasets",)).path.parent
+    return kind.model_validate(values), _source(documents, ("datasets",)).path.parent
 
 
 def _lineage(path: Path) -> list[Document]:

@@ -1,0 +1,1 @@
+"""Adapting a pretrained Parakeet to stream, with its own offline output as the teacher."""

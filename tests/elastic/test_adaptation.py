@@ -1,0 +1,144 @@
+"""Adapting a pretrained model to stream, on audio that has no text."""
+
+import json
+import math
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+from safetensors.torch import load_file
+
+from asrbench.adapters.base import Decoding
+from asrbench.adapters.elastic import Elastic
+from asrbench.elastic import checkpoint
+from asrbench.elastic.recognizer import encode, transcribe
+from asrbench.elastic.training.adaptation.examples import LONGEST_PIECE, cut
+from asrbench.elastic.training.adaptation.loss import Windows, tdt_loss, windows
+from asrbench.elastic.training.recipe import load_recipe
+from asrbench.errors import InputError
+from tests.elastic.models import noise, pretrained
+from tests.elastic.test_training import gpu, trained, trainer_for
+
+
+def over_every_path(logits, durations, tokens, allowed, penalty):
+    """The probability of the tokens, by walking each path of (frames, tokens + 1, ...) logits."""
+    chance, length = logits.softmax(2), durations.softmax(2)
+
+    def onward(t, u):
+        if t >= len(logits):
+            return float(u == len(tokens))
+        if u < len(tokens) and t > allowed.last[u]:
+            return 0.0
+        total = sum(chance[t, u, 0] * length[t, u, d] * onward(t + d, u) for d in (1, 2))
+        if u < len(tokens) and t >= allowed.first[u]:
+            said = chance[t, u, tokens[u]] * math.exp(-penalty * max(0, t - allowed.free[u]))
+            total += sum(said * length[t, u, d] * onward(t + d, u + 1) for d in (0, 1, 2))
+        return total
+
+    return onward(0, 0)
+
+
+def join(acoustic, predicted):
+    return torch.tanh(acoustic + predicted).mul(3).split([4, 3], -1)
+
+
+@pytest.mark.parametrize("count", [0, 1, 3])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_loss_and_its_gradient_are_those_of_the_sum_over_paths(count, seed):
+    torch.manual_seed(seed)
+    acoustic = torch.randn(6, 7, dtype=torch.float64, requires_grad=True)
+    predicted, tokens = torch.randn(count + 1, 7).double(), torch.randint(1, 4, (count,))
+    first = torch.randint(0, 5, (count,)).sort().values
+    allowed = Windows(first, first + 1, (first + 2).clamp(max=5))
+    loss = tdt_loss(join, acoustic, predicted, tokens, allowed, 0.5)
+    true = -over_every_path(*join(acoustic[:, None], predicted), tokens, allowed, 0.5).log()
+    torch.testing.assert_close(loss, true)
+    torch.testing.assert_close(*(torch.autograd.grad(x, acoustic) for x in (loss, true)))
+
+
+def test_punctuation_may_wait_for_the_next_word():
+    allowed = windows([1, 4, 20, 24], [True, False, True, False], total=40, delay=2)
+    assert allowed.first.tolist() == [0, 2, 18, 22]
+    assert allowed.free.tolist()[:3] == [3, 22, 22]
+    assert allowed.last.tolist() == [7, 26, 26, 39]
+
+
+def test_a_long_recording_is_cut_in_its_pauses_and_nothing_is_lost():
+    audio = np.random.default_rng(0).integers(-9000, 9000, 50 * 16_000).astype(np.int16)
+    for second in (14, 31):
+        audio[second * 16_000 :][:8000] = 0
+    pieces = list(cut(audio, 0, len(audio)))
+    assert [piece.stop // 16_000 for piece in pieces] == [14, 31, 50]
+    assert np.array_equal(np.concatenate([audio[piece] for piece in pieces]), audio)
+    assert max(piece.stop - piece.start for piece in pieces) <= LONGEST_PIECE
+
+
+@pytest.fixture
+def recipe(tmp_path):
+    """A recipe beside its base model, and a manifest that has no text."""
+    (tmp_path / "base").symlink_to(pretrained()[2])
+    for n in range(6):
+        soundfile.write(tmp_path / f"{n}.wav", noise(9000 + 1500 * n, n) / 4, 16_000)
+    rows = (json.dumps({"audio_filepath": f"{n}.wav", "speaker": f"s{n}"}) for n in range(6))
+    (tmp_path / "calls.jsonl").write_text("\n".join(rows))
+
+    def write(**changes):
+        values = {
+            "datasets": [{"name": "calls", "path": "calls.jsonl"}],
+            "model": {"base": "base", "rank": 4},
+            "steps": 4,
+            "save_every": 2,
+            "example_s": 1,
+        }
+        (tmp_path / "recipe.yaml").write_text(json.dumps(values | changes))
+        return tmp_path / "recipe.yaml"
+
+    return write
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=gpu)])
+def test_the_student_nears_its_teacher_and_is_saved_as_differences(recipe, tmp_path, device):
+    path = recipe(steps=40, save_every=40, warmup_steps=2, learning_rate=0.005, dtype="float32")
+    trainer = trainer_for(path, tmp_path / "out", device=device)
+    examples = trainer.method.batches[0].to(torch.device(device))
+    before = trainer.objective(examples).item()
+    list(trainer.run())
+    assert trainer.objective(examples).item() < 0.95 * before
+
+    saved = tmp_path / "out" / "model.safetensors"
+    assert all(".updates." in name or name.startswith("front_end.") for name in load_file(saved))
+    model, audio = checkpoint.load(saved, device, "float32")[0], [noise(12_000)]
+    torch.testing.assert_close(
+        encode(model, audio, 320), encode(trainer.model, audio, 320), atol=0.05, rtol=0
+    )
+    adapter = Elastic({"checkpoint": "out", "dtype": "float32"}, device, base_dir=tmp_path)
+    adapter.load()
+    assert adapter.transcribe(audio, Decoding()) == transcribe(model, audio, 1200)
+    assert adapter.describe(Decoding(chunk_ms=320))["lookahead_ms"] == 80
+    assert "tokenizer.json" in {file.name for file in adapter.files()}
+
+
+def test_a_resumed_adaptation_ends_as_an_unbroken_one_does(recipe, tmp_path):
+    path = recipe(hold_out=["s0"])
+    whole = trained(path, tmp_path / "whole")
+    assert set(whole.wer) == {"160 ms", "320 ms", "1200 ms"}
+    assert min(whole.wer.values()) > 0
+    for step in trainer_for(path, tmp_path / "broken").run():
+        if step == 3:
+            break
+    trained(path, tmp_path / "broken", resume=True)
+    first, second = (load_file(tmp_path / run / "model.safetensors") for run in ("whole", "broken"))
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+
+
+def test_an_epoch_hears_each_clip_once(recipe, tmp_path):
+    plan = trainer_for(recipe(steps=6), tmp_path / "out").method.batches.plan
+    starts = [piece.start for example in plan for piece in example]
+    assert len(set(starts[:6])) == len(set(starts[6:12])) == 6
+    assert starts[:6] != starts[6:12]
+
+
+def test_a_key_of_the_other_kind_of_recipe_is_refused(recipe):
+    with pytest.raises(InputError, match="subwords"):
+        load_recipe(recipe(subwords=100))
