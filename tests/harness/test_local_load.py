@@ -9,6 +9,8 @@ from asrbench.cli import app
 from asrbench.errors import InputError
 from asrbench.measure import load_search, load_workers
 from asrbench.results.capacity_records import Level
+from asrbench.runner import gpu
+from asrbench.runner.bench import Bench
 from tests.harness.world import World
 from tests.remote.suites import write_suite
 
@@ -152,6 +154,25 @@ def test_no_worker_is_loaded_that_memory_would_not_hold(run, monkeypatch):
     assert (two.meets_budget, eight.meets_budget, eight.out_of_memory) == (True, False, True)
     assert "memory holds 2" in report.load_limits[0].verdict
     assert report.status == "complete"
+
+
+def test_no_worker_is_loaded_that_the_gpu_would_not_hold(run, monkeypatch):
+    """Each takes 300 of its 1,000 bytes."""
+    loaded = []
+
+    def used(engine):
+        return 300 * len(loaded)
+
+    def ready(bench, *call, ready=Bench.ready):
+        if (worker := ready(bench, *call)) not in loaded:
+            loaded.append(worker)
+        return worker
+
+    monkeypatch.setattr(Bench, "ready", ready)
+    monkeypatch.setattr(gpu, "used_bytes", used)
+    monkeypatch.setattr(gpu, "free_bytes", lambda engine: 1000 - used(engine))
+    two, three = run("Alone", 0.1, {"streams": [2, 3], "duration_s": 10}).report.load
+    assert (two.peak_gpu_bytes, three.out_of_memory) == (600, True)
 
 
 def test_workers_are_ended_before_memory_runs_out(run, monkeypatch):
