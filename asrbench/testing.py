@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
 from difflib import SequenceMatcher
@@ -70,6 +71,12 @@ def _require(condition: object, problem: str) -> None:
         raise NotConforming(problem)
 
 
+def _is_own(text: str, own: str, every: list[str], rounded: bool) -> bool:
+    """Whether a text is the clip's own. A real batch may round differently, and so flip a word."""
+    likeness = {other: SequenceMatcher(None, other, text).ratio() for other in every}
+    return likeness[own] == max(likeness.values()) if rounded else text == own
+
+
 class _Check:
     def __init__(self, engine: Adapter, clips: list[Audio], decoding: Decoding) -> None:
         self.engine = engine
@@ -82,6 +89,8 @@ class _Check:
             checks += [self.offline, self.beam_search, self.short_silence]
         if self.engine.defines("stream") and self.engine.streams:
             checks.append(self.streaming)
+        if self.engine.defines("begin_batch"):
+            checks.append(self.begun_batches)
         problems = []
         for check in checks:
             try:
@@ -102,6 +111,7 @@ class _Check:
             set(engine.stages) <= set(ADAPTER_STAGES),
             f"stages may name only {', '.join(ADAPTER_STAGES)}",
         )
+        engine.abilities()
         _require(not isinstance(engine.notes, str), "notes must be a sequence of sentences")
         _require(all(Path(path).exists() for path in engine.files()), "files names a missing file")
         try:
@@ -118,15 +128,15 @@ class _Check:
 
         self.engine.stage = stage
         alone = self._in_both_orders("transcribe", lambda clip: self._call([clip])[0], self.clips)
+        if self.engine.concurrency == "shared":
+            self._at_once("transcribe", lambda clip: self._call([clip])[0], alone)
         declared = set(self.engine.stages)
         _require(
             marked == declared, f"it declares stages {sorted(declared)}, but marks {sorted(marked)}"
         )
         for own, text in zip(alone, self._call(self.clips), strict=True):
-            # A real batch may round differently, and so flip a word.
-            likeness = {other: SequenceMatcher(None, other, text).ratio() for other in alone}
             _require(
-                likeness[own] == max(likeness.values()) if self.engine.batches else text == own,
+                _is_own(text, own, alone, rounded=self.engine.batches),
                 f"a clip reads {own!r} alone, but its place in a batch holds {text!r}",
             )
 
@@ -140,7 +150,26 @@ class _Check:
     def streaming(self) -> None:
         # A remote stream takes as long as its audio.
         clips = self.clips[:2] if self.engine.remote else self.clips
-        self._in_both_orders("stream", self._stream, clips)
+        alone = self._in_both_orders("stream", self._stream, clips)
+        if self.engine.concurrency and not self.engine.remote:
+            self._at_once("stream", self._stream, alone)
+
+    def begun_batches(self) -> None:
+        clips = self.clips[:2]
+        plain = [self._call([clip])[0] for clip in clips]
+        begun = [self.engine.begin_batch([clip], self.decoding) for clip in clips]
+        for own, rest, clip in zip(plain, begun, clips, strict=True):
+            texts = [self._text(result, clip, needs_words=False) for result in rest()]
+            _require(texts == [own], f"a clip reads {own!r}, but {texts!r} through begin_batch")
+
+    def _at_once(self, method: str, run: Callable[[Audio], str], alone: list[str]) -> None:
+        with ThreadPoolExecutor(len(self.clips)) as threads:
+            together = list(threads.map(run, self.clips))
+        for own, text in zip(alone, together, strict=True):
+            _require(
+                _is_own(text, own, alone, rounded=self.engine.concurrency == "batched"),
+                f"it declares concurrency, but {method} read {text!r} beside others, not {own!r}",
+            )
 
     def _in_both_orders(
         self, method: str, run: Callable[[Audio], str], clips: list[Audio]
@@ -182,8 +211,8 @@ class _Check:
             nonlocal fed_s
             for start in range(0, len(clip), step):
                 chunk = clip[start : start + step].copy()
-                if engine.remote:
-                    time.sleep(len(chunk) / engine.sample_rate)
+                # Even a short wait lets other threads' streams in.
+                time.sleep(len(chunk) / engine.sample_rate if engine.remote else 0.001)
                 fed_s = (start + len(chunk)) / engine.sample_rate
                 yield chunk
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
+from asrbench.errors import InputError
 from asrbench.transcript import Transcript
 
 if TYPE_CHECKING:
@@ -109,6 +110,15 @@ class Adapter:
         """Return one result for each mono float32 array, in order."""
         raise NotImplementedError
 
+    def begin_batch(
+        self, audio: Sequence[Audio], decoding: Decoding
+    ) -> Callable[[], Iterable[str | Transcript]]:
+        """Do the host's part of `transcribe`, such as features, and return the rest as a function.
+
+        On a GPU, `throughput` calls it from a second thread while the rest of the last batch runs.
+        """
+        return lambda: self.transcribe(audio, decoding)
+
     def stream(self, chunks: Iterator[Audio], emit: Emit, decoding: Decoding) -> str | Transcript:
         """Consume the paced chunks, `emit` the text so far, and return the final text."""
         raise NotImplementedError
@@ -134,6 +144,8 @@ class Adapter:
 
     def abilities(self) -> dict[str, Any]:
         """What it declares, as the sample log stores it."""
+        if self.concurrency not in (None, "shared", "batched"):
+            raise InputError('its `concurrency` must be "shared", "batched" or None')
         return {
             "offline": self.defines("transcribe"),
             "streams": self.defines("stream") and bool(self.streams),

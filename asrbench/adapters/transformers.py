@@ -78,6 +78,19 @@ class Transformers(LocalModel):
         with self._untimed(), self._no_gradients():
             return self.family.transcribe(audio, decoding)
 
+    def begin_batch(
+        self, audio: Sequence[Audio], decoding: Decoding
+    ) -> Callable[[], list[Transcript]]:
+        if type(self).transcribe is not Transformers.transcribe:  # a subclass's is what counts
+            return lambda: self.transcribe(audio, decoding)
+        rest = self.family.begin_batch(audio, decoding)
+
+        def finish() -> list[Transcript]:
+            with self._untimed(), self._no_gradients():
+                return rest()
+
+        return finish
+
     def stream(self, chunks: Iterator[Audio], emit: Emit, decoding: Decoding) -> Transcript:
         with self._untimed(), self._no_gradients():
             return self.family.stream(chunks, emit, decoding)

@@ -12,7 +12,8 @@ from typing import NamedTuple
 from asrbench.data.clip import Clip
 from asrbench.results.capacity_records import Fleet, fleet_measure
 from asrbench.results.log import SampleLog
-from asrbench.results.records import Abilities, Call, Stream
+from asrbench.results.records import Abilities, Call, Role, Stream
+from asrbench.runner import gpu
 from asrbench.runner.bench import MAX_FAILURES, Bench
 from asrbench.runner.caller import WARMUP_CALL_S
 from asrbench.runner.job import Job
@@ -102,6 +103,8 @@ class _Pass:
 
     A worker that runs out of work repeats batches, untimed, until the others end. Otherwise the
     last calls would have the device to themselves, which no call in a busy fleet has.
+
+    On a GPU a lane also holds its next batch, which its worker gets ready during the call.
     """
 
     def __init__(self, bench: Bench, name: str, tasks: list[Task]) -> None:
@@ -111,6 +114,11 @@ class _Pass:
         self.warmup_calls = WarmupCalls(self.fullest, bench.job.audio_s)
         self.ended: SimpleQueue[_Ended] = SimpleQueue()
         self.fleet = Fleet(system=name, busy_s=[], elapsed_s=0, clips=[], failed=0, retries=0)
+        self.engine = engine = bench.engines[name]
+        self.fleet.overlapped = not engine.abilities.remote and (
+            engine.on_gpu or engine.device != "cpu"
+        )
+        self.held: dict[Bench, Task] = {}
         self.running: Counter[bool] = Counter()
         self.streak = 0
         #: The audio that untimed calls may still send.
@@ -123,6 +131,9 @@ class _Pass:
             self._ready(lane)
         fleet.busy_s = [0.0] * workers
         self.spare_s = (workers - 1) * self.bench.job.audio_s(self.tasks[0].clips)
+        self.spare_s *= 1 + fleet.overlapped
+        self.held = {lane: self.todo.popleft() for lane in lanes if self.todo}
+        energy = gpu.energy(self.engine)
         began, limited_s = time.perf_counter(), 0.0
         for lane in lanes:
             self._dispatch(lane)
@@ -137,6 +148,8 @@ class _Pass:
                     limited_s = fleet.elapsed_s - spent_s
             if ended.timed or isinstance(ended.outcome, Call):
                 self._dispatch(ended.lane)
+        fleet.watts = gpu.watts_since(self.engine, energy)
+        fleet.idle_watts = gpu.idle_watts(self.engine) if fleet.watts else None
         # While one worker waits out a limit the others run faster, so the limit sets the pace.
         fleet.lost_s = max(fleet.lost_s, workers * limited_s - sum(fleet.busy_s))
         self.bench.log.append(fleet)
@@ -170,6 +183,9 @@ class _Pass:
     def _ready(self, lane: Bench) -> Worker:
         return lane.ready(self.name, self.fullest[0], self.warmup_calls)
 
+    def _language(self, task: Task) -> str:
+        return self.bench.job.clips[task.clips[0]].language
+
     def _filler(self) -> Task | None:
         """A middling batch, while timed calls run. It would take a rate limit's room from them."""
         task = self.tasks[len(self.tasks) // 2]
@@ -179,16 +195,24 @@ class _Pass:
         )
 
     def _dispatch(self, lane: Bench) -> None:
-        timed = bool(self.todo)
-        if not (task := self.todo.popleft() if timed else self._filler()):
+        own = self.held.pop(lane, None) or (self.todo.popleft() if self.todo else None)
+        timed = bool(own)
+        if not (task := own or self._filler()):
             return
-        worker = self._ready(lane)
+        worker, overlaps = self._ready(lane), timed and self.fleet.overlapped
+        if overlaps and self.todo and self._language(self.todo[0]) == self._language(task):
+            self.held[lane] = self.todo.popleft()
+        following = self.held.get(lane)
 
         def call() -> None:
             began = time.perf_counter()
             outcome: Call | Stream | Exception
             try:
-                outcome = lane.caller.call(self.name, worker, task, "timed" if timed else "warmup")
+                if overlaps:
+                    outcome = lane.caller.overlapped(self.name, worker, task, following)
+                else:
+                    role: Role = "timed" if timed else "warmup"
+                    outcome = lane.caller.call(self.name, worker, task, role)
             except Exception as error:
                 outcome = error
             self.ended.put(_Ended(lane, task, timed, outcome, time.perf_counter() - began))

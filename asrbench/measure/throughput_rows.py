@@ -8,6 +8,7 @@ from asrbench.results.capacity import ThroughputRow
 from asrbench.results.capacity_records import Fleet, fleet_measure
 from asrbench.results.conditions import conditions
 from asrbench.results.samples import Samples
+from asrbench.runner.gpu import SHORTEST_S
 from asrbench.stages import STAGES
 from asrbench.suite.model import Price, System
 
@@ -42,9 +43,11 @@ def rows(samples: Samples, system: System) -> Iterator[ThroughputRow]:
             **figures,
         )
         if done:
-            row.failed, row.retries = done.failed, done.retries
+            row.failed, row.retries, row.overlapped = done.failed, done.retries, done.overlapped
         if done and clips:
             _fill(row, done, samples)
+            if engine and engine.on_gpu:
+                _fill_energy(row, done)
         else:
             row.reasons["row"] = no_offline(samples, system, fleet_measure(workers))
         row.cost_per_audio_hour = cost(system.price or Price(), row.audio_hours_per_compute_hour)
@@ -72,6 +75,18 @@ def _fill(row: ThroughputRow, done: Fleet, samples: Samples) -> None:
         spent_s = sum(clip.weight * s for clip, s in zip(finished, done.clip_s, strict=True))
         lost_s = done.lost_s * (audio_s / row.audio_s)
         row.audio_hours_per_compute_hour = row.workers * audio_s / (spent_s + lost_s)
+
+
+def _fill_energy(row: ThroughputRow, done: Fleet) -> None:
+    """At the row's own rate, so without the idle gaps between a worker's calls."""
+    row.idle_watts, rate = done.idle_watts, row.audio_hours_per_compute_hour
+    if not (rate and done.watts and done.idle_watts):
+        why = f"it takes a GPU with an energy counter, and a pass of {SHORTEST_S:g} s"
+        row.reasons["joules_per_audio_hour"] = row.reasons.get(RATE, why)
+        return
+    gaps = max(done.elapsed_s / (max(done.busy_s) + done.lost_s) - 1, 0)
+    busy_watts = done.watts + gaps * max(done.watts - done.idle_watts, 0)
+    row.joules_per_audio_hour = 3600 * busy_watts / rate
 
 
 def cost(price: Price, audio_hours_per_hour: float | None) -> float | None:

@@ -81,6 +81,8 @@ class ThroughputRow(Row, Scored):
     """With every worker busy, and for the whole dataset where `limit` drew from it."""
     cost_per_audio_hour: float | None = None
     """In the currency of the system's `price`."""
+    overlapped: bool = False
+    """The host got each batch ready while the GPU worked on the one before."""
     joules_per_audio_hour: float | None = None
     """All that the GPU drew, by NVML's energy counter. The host's share is not in it."""
     idle_watts: float | None = None

@@ -104,6 +104,8 @@ class Fleet(Record, kw_only=True):
     #: The workers' time that went on failed calls and on waiting out rate limits.
     lost_s: float = 0
     failed_clips: list[str] = []
-    #: The GPU's mean power over the pass, and before it with the model loaded.
+    #: The host got each batch ready while the device worked on the one before.
+    overlapped: bool = False
+    #: The GPU's mean power over the pass, and after it with the model still loaded.
     watts: float | None = None
     idle_watts: float | None = None

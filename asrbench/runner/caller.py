@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -53,6 +54,17 @@ class Caller:
         """Make exactly one call, on audio that is new to the engine."""
         return self._call(name, worker, task, self.novelty.seeds(name, task, role), role)
 
+    def overlapped(
+        self, name: str, worker: Worker, task: Task, following: Task | None
+    ) -> Call | Stream:
+        """Make a timed call, during which the worker gets ready for the one that will follow."""
+        ahead = None
+        with suppress(WorkerError):  # its own call will report that
+            if following:
+                ahead = self.sources(following.clips), self.novelty.seeds(name, following, "timed")
+        seeds = self.novelty.seeds(name, task, "timed")
+        return self._call(name, worker, task, seeds, "timed", following=ahead)
+
     def checked(self, name: str, worker: Worker, task: Task, role: Role) -> Sequence[Call | Stream]:
         """Make a call on new audio, and the `check` call that it may need."""
         if task.chunk_ms:
@@ -61,7 +73,7 @@ class Caller:
         return self.novelty.transcribe(name, task, role, ask)
 
     def _call(
-        self, name: str, worker: Worker, task: Task, seeds: Seeds, role: Role
+        self, name: str, worker: Worker, task: Task, seeds: Seeds, role: Role, **pipelined: Any
     ) -> Call | Stream:
         job = self._job
         system = job.launches[name].system
@@ -77,7 +89,8 @@ class Caller:
         fields = {"system": name, "worker": worker.number, "role": role, **task._asdict()}
         fields["dither"] = seeds if any(seeds) else None
         if task.chunk_ms is None:
-            answer = self._ask(name, worker, "call", timeout_s, arguments)
+            operation = "pipeline" if pipelined else "call"
+            answer = self._ask(name, worker, operation, timeout_s, arguments | pipelined)
             return msgspec.convert({**fields, **answer, "at": time.time()}, Call)
         streaming = job.suite.measures(system).streaming or StreamingSpec()
         arguments.update(

@@ -42,6 +42,7 @@ def watts_since(engine: Engine, before: Reading | None) -> float | None:
 
 def idle_watts(engine: Engine) -> float | None:
     """The power over a stretch in which the caller does nothing."""
+    time.sleep(SHORTEST_S / 2)  # the power takes a moment to fall
     if before := energy(engine):
         time.sleep(SHORTEST_S)
     return watts_since(engine, before)

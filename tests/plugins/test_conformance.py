@@ -1,6 +1,7 @@
 """The conformance check catches each fault, and every built-in adapter passes it."""
 
 import sys
+import time
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -58,7 +59,23 @@ def backwards(self, audio, decoding):
     return Sound.transcribe(self, audio[::-1], decoding)
 
 
+def one_listener(self, chunks, emit, decoding):
+    self.heard = Listener(self.sample_rate)
+    for chunk in chunks:
+        time.sleep(0.01)
+        self.heard.hear(chunk)
+    return self.heard.text
+
+
+def one_buffer(self, audio, decoding):
+    self.held = audio
+    return lambda: self.transcribe(self.held, decoding)
+
+
 FAULTS = [
+    ("declares concurrency, but stream", {"stream": one_listener, "concurrency": "shared"}),
+    ("`concurrency` must be", {"concurrency": True}),
+    ("through begin_batch", {"begin_batch": one_buffer}),
     ("transcribe depends on earlier clips", {"read": remembering}),
     ("stream depends on earlier clips", {"stream": leaky_stream}),
     ("its place in a batch", {"transcribe": backwards}),
@@ -81,7 +98,7 @@ FAULTS = [
 
 
 def test_a_sound_adapter_passes():
-    check_adapter(Sound, audio=TONES)
+    check_adapter(type("Shared", (Sound,), {"concurrency": "shared"}), audio=TONES)
 
 
 @pytest.mark.parametrize(("problem", "changes"), FAULTS)

@@ -165,3 +165,12 @@ def test_each_family_runs_in_int8_and_on_a_moment_of_silence(name, loaded):
     assert any("quantized" in type(layer).__module__ for layer in adapter.model.modules())
     (found,) = adapter.transcribe([np.zeros(100, np.float32)], Decoding())
     assert isinstance(found.text, str) and adapter.describe(Decoding())["dtype"] == "int8"
+
+
+@pytest.mark.parametrize("name", ["parakeet_tdt", "parakeet_ctc", "moonshine"])
+def test_a_batch_that_was_begun_reads_the_same_and_needs_no_more_features(name, loaded, clips):
+    adapter = loaded(name, window_s=1)
+    expected = texts(adapter, clips)
+    finish = adapter.begin_batch(clips, GERMAN)
+    adapter.family.features = None
+    assert [found.text for found in finish()] == expected

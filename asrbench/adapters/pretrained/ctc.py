@@ -86,27 +86,29 @@ class Ctc(Buffered):
 
         return collapse
 
+    def features(self, audio: list[Audio], decoding: Decoding) -> Any:
+        # Asking for the mask keeps padding out of each clip's normalisation.
+        inputs = self.extractor(
+            self.padded(audio),
+            sampling_rate=self.rate,
+            return_tensors="pt",
+            padding=True,
+            return_attention_mask=True,
+        )
+        if not self.extractor.return_attention_mask:  # it was trained without one
+            del inputs["attention_mask"]
+        return inputs
+
     def _labels(self, audio: list[Audio]) -> list[list[int]]:
         """The best label of each frame."""
-        with self.adapter.stage("features"):
-            clips = self.padded(audio)
-            # Asking for the mask keeps padding out of each clip's normalisation.
-            inputs = self.extractor(
-                clips,
-                sampling_rate=self.rate,
-                return_tensors="pt",
-                padding=True,
-                return_attention_mask=True,
-            )
-            if not self.extractor.return_attention_mask:  # it was trained without one
-                del inputs["attention_mask"]
-            inputs = self.placed(inputs)
+        inputs = self.placed_features(audio, Decoding())
         if hasattr(self.model, "generate"):  # It takes the best labels, and blanks the padding's.
             with self.adapter.stage("forward"):
                 return self.model.generate(**inputs).tolist()
         with self.adapter.stage("forward"):
             logits = self.model(**inputs).logits
         with self.adapter.stage("search"):
+            clips = self.padded(audio)
             longest = max(map(len, clips))
             return [
                 ids[: math.ceil(len(ids) * len(clip) / longest)]

@@ -1,6 +1,6 @@
 """What every family of model shares: its parts, its languages and its window."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
@@ -16,9 +16,16 @@ if TYPE_CHECKING:
 #: A shorter clip would be less than some front ends' first window.
 SHORTEST_S = 0.1
 
+Key = tuple[tuple[int, int], ...]
+
+
+def _key(audio: list[Audio]) -> Key:
+    """Where these clips lie in memory, which is the same each time that a batch is cut."""
+    return tuple((clip.ctypes.data, len(clip)) for clip in audio)
+
 
 class Family:
-    """Models that are called in the same way. A subclass defines `decode` and `stream`."""
+    """Models that are called alike. A subclass defines `features`, `decode` and `stream`."""
 
     name: str
     auto_class: Any
@@ -40,6 +47,7 @@ class Family:
         if self.encoder in (model, model.base_model):
             self.encoder = model.get_encoder()
         self.notes: list[str] = []
+        self._ahead: dict[Key, Any] = {}
         self.set_up()
         self.window_s = self.settings.window_s or self.window_s
 
@@ -58,7 +66,47 @@ class Family:
         return self.adapter.language(decoding)
 
     def transcribe(self, audio: Sequence[Audio], decoding: Decoding) -> list[Transcript]:
-        return in_windows(lambda some: self.decode(some, decoding), audio, self.rate, self.window_s)
+        return in_windows(lambda some: self.decode(some, decoding), audio, self.rate, self.cut_s)
+
+    @property
+    def cut_s(self) -> float | None:
+        """The length that `transcribe` cuts clips to, if it does."""
+        return self.window_s
+
+    def begin_batch(
+        self, audio: Sequence[Audio], decoding: Decoding
+    ) -> Callable[[], list[Transcript]]:
+        """Compute the features that `transcribe` will ask for, and return that call."""
+        ahead = {}
+
+        def compute(pieces: list[Audio]) -> list[Transcript]:
+            for places in self.groups(pieces):
+                clips = [pieces[place] for place in places]
+                ahead[_key(clips)] = self.features(clips, decoding)
+            return [Transcript("")] * len(pieces)
+
+        def finish() -> list[Transcript]:
+            self._ahead = ahead
+            try:
+                return self.transcribe(audio, decoding)
+            finally:
+                self._ahead = {}
+
+        in_windows(compute, audio, self.rate, self.cut_s)
+        return finish
+
+    def groups(self, audio: list[Audio]) -> list[list[int]]:
+        """The places of the clips that `decode` takes together."""
+        return [[*range(len(audio))]]
+
+    def features(self, audio: list[Audio], decoding: Decoding) -> Any:
+        """The model's inputs, on the host. It may run beside `decode`, so it changes nothing."""
+        raise NotImplementedError
+
+    def placed_features(self, audio: list[Audio], decoding: Decoding) -> Any:
+        with self.adapter.stage("features"):
+            found = self._ahead.pop(_key(audio), None) if self._ahead else None
+            return self.placed(self.features(audio, decoding) if found is None else found)
 
     def decode(self, audio: list[Audio], decoding: Decoding) -> list[Transcript]:
         """Decode one batch of clips that fit the window."""

@@ -47,11 +47,13 @@ class Generative(Family):
     def most_tokens(self, seconds: float, decoding: Decoding) -> int:
         return math.ceil(TOKENS_PER_S * seconds) + 16
 
+    def features(self, audio: list[Audio], decoding: Decoding) -> Any:
+        inputs = self.inputs(self.padded(audio), decoding)
+        inputs.pop("audio_chunk_index", None)  # No clip is long enough for it to be split.
+        return inputs
+
     def decode(self, audio: list[Audio], decoding: Decoding) -> list[Transcript]:
-        with self.adapter.stage("features"):
-            inputs = self.inputs(self.padded(audio), decoding)
-            inputs.pop("audio_chunk_index", None)  # No clip is long enough for it to be split.
-            inputs = self.placed(inputs)
+        inputs = self.placed_features(audio, decoding)
         prompt = inputs.get("decoder_input_ids", inputs.get("input_ids"))
         config = self.model.config.get_text_config(decoder=True)
         positions = getattr(config, "max_target_positions", None) or (

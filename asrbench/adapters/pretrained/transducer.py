@@ -31,14 +31,13 @@ class Transducer(Buffered):
     def _keep_mask(self, _encoder: Any, _inputs: Any, output: Any) -> None:
         self._mask = output.attention_mask
 
-    def inputs(self, audio: list[Audio], decoding: Decoding) -> Any:
+    def features(self, audio: list[Audio], decoding: Decoding) -> Any:
         code = self.language(decoding)
         prompt = {"language": code} if self.languages() else {}
-        return self.placed(self.processor(self.padded(audio), sampling_rate=self.rate, **prompt))
+        return self.processor(self.padded(audio), sampling_rate=self.rate, **prompt)
 
     def decode(self, audio: list[Audio], decoding: Decoding) -> list[Transcript]:
-        with self.adapter.stage("features"):
-            inputs = self.inputs(audio, decoding)
+        inputs = self.placed_features(audio, decoding)
         with self.adapter.stage("search"):
             found = self.model.generate(**inputs, do_sample=False, num_beams=1)
         with self.adapter.stage("postprocess"):
@@ -61,7 +60,7 @@ class Transducer(Buffered):
         return Transcript(text.strip(), self.words().add(tokens).all())
 
     def frames(self, window: Audio, decoding: Decoding) -> Any:
-        encoded = self.model.get_audio_features(**self.inputs([window], decoding))
+        encoded = self.model.get_audio_features(**self.placed_features([window], decoding))
         return encoded.pooler_output[0, : int(encoded.attention_mask.sum())]
 
     def search(self) -> Search:

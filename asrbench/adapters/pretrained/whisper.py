@@ -1,6 +1,6 @@
 """Whisper, which has a way of its own with long audio."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Any
 
 from transformers.models.whisper.tokenization_whisper import LANGUAGES
@@ -44,17 +44,31 @@ class Whisper(Generative):
     def languages(self) -> Collection[str]:
         return self._codes
 
-    def transcribe(self, audio: Sequence[Audio], decoding: Decoding) -> list[Transcript]:
-        if self.settings.window_s:
-            return super().transcribe(audio, decoding)
-        return self.decode(list(audio), decoding)
+    @property
+    def cut_s(self) -> float | None:
+        return self.settings.window_s
+
+    def groups(self, audio: list[Audio]) -> list[list[int]]:
+        """Clips past 30 s are decoded apart, since that mode would change the others' text."""
+        long = [self._is_long(clip) for clip in audio]
+        return [[i for i, own in enumerate(long) if own == kind] for kind in sorted(set(long))]
+
+    def features(self, audio: list[Audio], decoding: Decoding) -> Any:
+        long = any(map(self._is_long, audio))
+        return self.extractor(
+            audio,
+            sampling_rate=self.rate,
+            return_tensors="pt",
+            return_attention_mask=True,
+            device=str(self.model.device),
+            **({"truncation": False, "padding": "longest"} if long else {}),
+        )
 
     def decode(self, audio: list[Audio], decoding: Decoding) -> list[Transcript]:
-        """Clips past 30 s are decoded apart, since that mode would change the others' text."""
         found: dict[int, Transcript] = {}
-        for long in False, True:
-            chosen = [i for i, c in enumerate(audio) if (len(c) > WINDOW_S * self.rate) == long]
-            rows = self._segments([audio[i] for i in chosen], decoding, long) if chosen else []
+        for chosen in self.groups(audio):
+            long = self._is_long(audio[chosen[0]])
+            rows = self._segments([audio[i] for i in chosen], decoding, long)
             for index, segments in zip(chosen, rows, strict=True):
                 with self.adapter.stage("postprocess"):
                     ids = _ids(segments)
@@ -81,19 +95,12 @@ class Whisper(Generative):
             settings["long_form"] = "sequential windows with timestamps, past 30 s"
         return settings
 
+    def _is_long(self, clip: Audio) -> bool:
+        return len(clip) > WINDOW_S * self.rate
+
     def _segments(self, audio: list[Audio], decoding: Decoding, timestamps: bool) -> list[Any]:
         code = self.language(decoding)
-        long = max(map(len, audio)) > WINDOW_S * self.rate
-        with self.adapter.stage("features"):
-            inputs = self.extractor(
-                audio,
-                sampling_rate=self.rate,
-                return_tensors="pt",
-                return_attention_mask=True,
-                device=str(self.model.device),
-                **({"truncation": False, "padding": "longest"} if long else {}),
-            )
-            inputs = self.placed(inputs)
+        inputs = self.placed_features(audio, decoding)
         with self.adapter.stage("search"):
             return self.model.generate(
                 **inputs,

@@ -138,6 +138,8 @@ def throughput(report: Report) -> Section:
         "Throughput and cost",
         "Divide the audio hours that you get each hour by this figure for the number of machines "
         "that you need. It is the rate from file to text with every worker busy. Cost is in the "
-        "currency of the system's price.",
+        "currency of the system's price."
+        + " On a GPU, each batch is got ready during the one before."
+        * any(r.overlapped for r in rows),
         [build(rows, [SYSTEM, figure("Workers", "workers", numbers.fixed)], figures)],
     )

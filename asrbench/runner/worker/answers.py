@@ -20,6 +20,16 @@ def finish(answer: object) -> tuple[str, list[Any] | None]:
     raise AsrbenchError(f"the adapter returned {kind} where a str or a Transcript belongs")
 
 
+def finish_batch(returned: Any, count: int) -> list[tuple[str, list[Any] | None]]:
+    """Complete what `transcribe` returned for so many clips."""
+    if returned is None or isinstance(returned, str | Transcript):
+        raise AsrbenchError("transcribe must return a list, with one result for each clip")
+    answers = [finish(answer) for answer in returned]
+    if len(answers) != count:
+        raise AsrbenchError(f"transcribe returned {len(answers)} results for {count} clips")
+    return answers
+
+
 def plain(answers: list[tuple[str, list[Any] | None]]) -> dict[str, Any]:
     words = [None if found is None else [_word(word) for word in found] for _, found in answers]
     return {

@@ -5,6 +5,7 @@ import json
 import os
 import time
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from asrbench.runner.worker import contention, device, fork, identity, memory, t
 from asrbench.runner.worker.dither import dithered
 from asrbench.runner.worker.options import construct
 from asrbench.runner.worker.pacer import Pacer
+from asrbench.runner.worker.pipeline import Batch, Pipeline
 from asrbench.runner.worker.timer import time_call
 from asrbench.runner.worker.turns import play
 from asrbench.stages import ADAPTER_STAGES
@@ -139,6 +141,25 @@ class Operations:
         timed = time_call(self.adapter, files, decoding, self.boundary, crop_s, seeds)
         queued_s = contention.queued_since(before, sum(timed["stages"].values()))
         return {**timed, "setup_s": setup_s, "queued_s": queued_s}
+
+    def pipeline(
+        self,
+        sources: list[dict[str, Any]],
+        beam_size: int,
+        language: str,
+        crop_s: None,
+        seeds: list[int],
+        following: tuple[list[dict[str, Any]], list[int]] | None,
+    ) -> dict[str, Any]:
+        """A call during which the host gets the `following` sources, with their seeds, ready."""
+        decoding = Decoding(beam_size, None, language)
+        setup_s = self._prepare(decoding)
+        ahead = Batch(*following) if following else None
+        return {**self._pipeline.call(Batch(sources, seeds), ahead, decoding), "setup_s": setup_s}
+
+    @cached_property
+    def _pipeline(self) -> Pipeline:
+        return Pipeline(self.adapter)
 
     def stream(
         self,

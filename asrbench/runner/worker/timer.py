@@ -8,11 +8,10 @@ from asrbench.adapters.base import Adapter, Decoding
 from asrbench.data.audio import decode, resample
 from asrbench.data.clip import Source
 from asrbench.errors import AsrbenchError
-from asrbench.runner.worker.answers import finish, plain
+from asrbench.runner.worker.answers import finish_batch, plain
 from asrbench.runner.worker.device import synchronizer
 from asrbench.runner.worker.dither import dithered
 from asrbench.stages import ADAPTER_STAGES, UNMARKED
-from asrbench.transcript import Transcript
 
 
 class Laps:
@@ -82,15 +81,10 @@ def time_call(
         for place, seed in enumerate(seeds):
             audio[place] = dithered(audio[place], adapter, seed=seed)
         laps.since = time.perf_counter()
-        returned = adapter.transcribe(audio, decoding)
-        if returned is None or isinstance(returned, str | Transcript):
-            raise AsrbenchError("transcribe must return a list, with one result for each clip")
-        answers = [finish(answer) for answer in returned]
+        answers = finish_batch(adapter.transcribe(audio, decoding), len(sources))
         laps.lap()
     finally:
         adapter.stage = untimed_stage
-    if len(answers) != len(sources):
-        raise AsrbenchError(f"transcribe returned {len(answers)} results for {len(sources)} clips")
     stages = {"audio_decode": read - started, "resample": resampled - read, **laps.seconds}
     return {
         "seconds": sum(s for name, s in stages.items() if name in boundary or name == UNMARKED),

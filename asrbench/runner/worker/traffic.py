@@ -16,7 +16,7 @@ from asrbench.data.audio import decode, resample
 from asrbench.data.clip import Source
 from asrbench.data.speech import Span, with_background
 from asrbench.errors import AsrbenchError, Retry
-from asrbench.runner.worker.answers import finish, plain_text
+from asrbench.runner.worker.answers import finish_batch, plain_text
 from asrbench.runner.worker.device import synchronizer
 from asrbench.runner.worker.dither import dithered
 from asrbench.runner.worker.pacer import Pacer
@@ -172,10 +172,8 @@ class Player:
         decoding = self._decodings[part.clip]
         with self._call(part, audio) as (client, call):
             self._prepare(client, decoding, call)
-            answers = [finish(answer) for answer in client.transcribe([audio], decoding)]
+            finish_batch(client.transcribe([audio], decoding), 1)
             synchronizer()()
-            if len(answers) != 1:
-                raise AsrbenchError(f"transcribe returned {len(answers)} results for 1 clip")
             ended = self._now()
             call.update(late=_rounded(late), final_s=ended - part.at, ended_s=ended)
             if not self._threads:
