@@ -62,7 +62,7 @@ def _levels(traffic: str, rows: list[LoadRow]) -> Table:
         Field("Served by", _served, numeric=False, optional=True),
         figure("Memory, MiB", "peak_rss_bytes", numbers.mib, optional=True),
         figure("GPU, MiB", "peak_gpu_bytes", numbers.mib, optional=True),
-        figure("Played, s", "duration_s", lambda s: f"{s:g}", detail=True),
+        figure("Played, s", "duration_s", lambda s: f"{round(s, 1):g}", detail=True),
         figure("Calls", "calls", numbers.fixed),
         figure("Errors", "errors", numbers.fixed),
         figure("Rate-limited", "rate_limited", numbers.fixed, detail=all(r.serving for r in rows)),
