@@ -10,6 +10,7 @@ from asrbench.analysis import figures
 from asrbench.analysis.evidence import by_dataset
 from asrbench.metrics import METRICS, OTHER_RATES
 from asrbench.results.conditions import conditions
+from asrbench.results.coverage import is_cut, unheard_share
 from asrbench.results.rows import AccuracyRow, SliceRow
 from asrbench.results.samples import Samples
 from asrbench.scoring.errors import by_kind, commonest, tally
@@ -38,6 +39,8 @@ def rows(samples: Samples, system: System) -> Iterator[AccuracyRow]:
             fields.update(by_kind(edits), **_other_rates(known))
         if fields.get("cer") is not None and "cer_interval" not in fields:
             fields["cer_interval"] = figures.interval(known, METRICS["cer"])
+        if len(known) and is_cut(samples.log):
+            _allow_for(unheard_share(datasets[dataset], known["clip"]), fields)
         delay_ms, matched = figures.alignment_delay(samples, transcripts, reasons)
         yield AccuracyRow(
             system=system.name,
@@ -51,6 +54,14 @@ def rows(samples: Samples, system: System) -> Iterator[AccuracyRow]:
             reasons=reasons,
             **fields,
         )
+
+
+def _allow_for(share: float, fields: dict[str, Any]) -> None:
+    """Widen the error rates' intervals: this share of the audio may be all right or all wrong."""
+    for name in "wer_interval", "cer_interval":
+        if interval := fields.get(name):
+            low, high = (end * (1 - share) for end in interval)
+            fields[name] = low, max(high + 100 * share, interval[1])
 
 
 def _other_rates(known: pd.DataFrame) -> dict[str, Any]:
@@ -70,7 +81,7 @@ def slice_rows(samples: Samples, system: System) -> Iterator[SliceRow]:
         yield SliceRow(
             system=system.name,
             slice=label,
-            conditions=conditions(samples, system, transcripts["clip"], untimed=True),
+            conditions=conditions(samples, system, transcripts["clip"], untimed=True, of_all=True),
             failed=failed.get(label, 0),
             reasons=reasons,
             **fields,

@@ -3,17 +3,26 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from asrbench.analysis.paired import WORKER_SPREAD
 from asrbench.data.bands import band_label
 from asrbench.errors import Exit
-from asrbench.metrics import METRICS, SELECTORS
+from asrbench.metrics import METRICS, SELECTORS, Metric
 from asrbench.results.budget_row import BudgetRow, BudgetStatus
 from asrbench.results.capacity import LoadRow
 from asrbench.results.report import Report
-from asrbench.results.rows import BatchRow, Row, StreamingRow
+from asrbench.results.rows import OUT_OF_TIME, BatchRow, Interval, Row, StreamingRow
+from asrbench.results.stats import MIN_WORKERS
 from asrbench.results.turns import TurnRow
 from asrbench.suite.budgets import Budget
+from asrbench.suite.quantities import show_amount
 
 _EXITS = {"unmatched": Exit.BAD_INPUT, "unmeasured": Exit.INCOMPLETE, "missed": Exit.REGRESSION}
+#: The measurements that fill a table, besides that of its own name.
+_STEPS = {
+    **dict.fromkeys(["accuracy", "slices", "rtf", "beam"], ("accuracy",)),
+    "batch": ("memory",),
+    "streaming": ("word_times",),
+}
 _WORDING = {
     "chunk_ms": "{} ms chunks",
     "silence_ms": "{} ms wait",
@@ -69,6 +78,7 @@ def check_system(budget: Budget, system: str, report: Report) -> Iterator[Budget
             title=metric.title_for(getattr(row, "leading_metric", "wer")),
             table=table,
             where=where,
+            dataset=getattr(row, "dataset", None),
             unit=metric.unit,
             max=budget.max,
             min=budget.min,
@@ -80,26 +90,35 @@ def check_system(budget: Budget, system: str, report: Report) -> Iterator[Budget
     selected = [
         row for row in own if all(getattr(row, k) == v for k, v in budget.selection.items())
     ]
-    checked = False
+    if table == "load" and "level" not in budget.selection:
+        selected = [row for row in selected if _was_found(row, report)]
+    checked, name = False, metric.field.partition(".")[0]
     for row in selected:
         value, fault = metric.of(row), _fault(row, metric.field)
-        if value is not None or fault or row.failed:
+        unreached = value is None and OUT_OF_TIME in map(row.reasons.get, ("row", name))
+        if value is not None or fault or row.failed or unreached:
             checked = True
             missed = fault or (value is not None and not _within(value, budget))
-            doubt = None if missed else _doubt(row, budget, report)
+            interval, doubt = None, OUT_OF_TIME if unreached and not fault else None
+            if value is not None and not fault and _is_estimate(row, budget, report):
+                interval = _interval(row, metric)
+                missed, doubt = _by_interval(interval, budget)
+            doubt = None if missed else doubt or _doubt(row, budget, report)
             status: BudgetStatus = "missed" if missed else "unmeasured" if doubt else "met"
             where = row_place(row, table)
             if metric.from_word_times and getattr(row, "machine_aligned", False):
                 where += ", machine-aligned"
             if sampled := row.conditions.durations.sampled:
                 where += " (from {:,} of {:,} clips)".format(*sampled)
-            yield outcome(where, status, row, value=value, reason=fault or doubt)
+            yield outcome(where, status, row, value=value, interval=interval, reason=fault or doubt)
     if checked:
         return
     if system not in {info.name for info in report.systems}:
         yield outcome(place(budget.selection), "skipped", reason="the suite has no such system")
     elif _cut_short(report, system):
         yield outcome(place(budget.selection), "unmeasured", reason="the run is incomplete")
+    elif _unfinished(report, system) & {table, *_STEPS.get(table, ())}:
+        yield outcome(place(budget.selection), "unmeasured", reason=OUT_OF_TIME)
     else:
         reason = _why_absent(own, selected, table, metric.field.replace("error_rate", "wer"))
         yield outcome(place(budget.selection), "skipped", reason=reason)
@@ -109,6 +128,56 @@ def _within(value: float, budget: Budget) -> bool:
     return (budget.max is None or value <= budget.max) and (
         budget.min is None or value >= budget.min
     )
+
+
+def _was_found(row: LoadRow, report: Report) -> bool:
+    """A search for the most that a system holds misses heavier levels on purpose."""
+    sweep = row.system, row.traffic
+    found = (own.most for own in report.load_limits if (own.system, own.traffic) == sweep)
+    return not row.searched or next(found, None) in (None, row.level)
+
+
+def _unfinished(report: Report, system: str) -> set[str]:
+    return {row.measurement for row in report.coverage if row.system in (None, system)}
+
+
+def _is_estimate(row: Row, budget: Budget, report: Report) -> bool:
+    """Whether the time limit left out samples that belong in this figure."""
+    metric, steps = METRICS[budget.metric], _unfinished(report, row.system)
+    if budget.table == "batch":
+        own = any(
+            left.measurement == "batch" and left.system == row.system for left in report.coverage
+        )
+        return own and metric.kind == "time"
+    if budget.table in ("streaming", "turns"):
+        return budget.table in steps or (metric.from_word_times and "word_times" in steps)
+    if "accuracy" not in _STEPS.get(str(budget.table), ()):
+        return False
+    in_part = "accuracy" in steps and row.conditions.durations.sampled is not None
+    return in_part or (metric.kind == "time" and "rtf" in steps)
+
+
+def _interval(row: Row, metric: Metric) -> Interval | None:
+    found = getattr(row, f"{metric.field}_interval", None)
+    found = found or getattr(row, "intervals", {}).get(metric.name)
+    if found and metric.kind == "time" and getattr(row, "passes", 1) < MIN_WORKERS:
+        return found[0] / WORKER_SPREAD["time"], found[1] * WORKER_SPREAD["time"]
+    return found
+
+
+def _by_interval(interval: Interval | None, budget: Budget) -> tuple[bool, str | None]:
+    """Whether an estimate misses its budget and, if it neither does that nor meets it, why."""
+    if interval is None:
+        return False, "the time limit left too few samples for an interval"
+    low, high = interval
+    if (budget.max is not None and low > budget.max) or (
+        budget.min is not None and high < budget.min
+    ):
+        return True, None
+    if _within(low, budget) and _within(high, budget):
+        return False, None
+    ends = " to ".join(show_amount(end, METRICS[budget.metric].unit) for end in interval)
+    return False, f"its interval at the time limit, {ends}, does not decide"
 
 
 def _fault(row: Row, field: str) -> str | None:

@@ -5,19 +5,62 @@ from collections.abc import Iterator
 
 from asrbench.analysis import first_seen
 from asrbench.analysis.busy import busy_machine
+from asrbench.analysis.evidence import by_dataset
 from asrbench.data.bands import band_label
-from asrbench.results.records import Absent, Alone, Failure, Start
+from asrbench.results.coverage import unheard_share
+from asrbench.results.records import Absent, Alone, End, Failure, Start
 from asrbench.results.report import Caution, Report
 from asrbench.results.samples import Samples
 
+#: Bands that were not heard are worth a warning above this share of a dataset's audio.
+UNHEARD_SHARE = 0.02
+_WORK = {"accuracy": "transcripts", "rtf": "speed", "word_times": "word alignment"}
+
 
 def cautions(samples: Samples, report: Report) -> Iterator[Caution]:
+    yield from _about_the_limit(samples, report)
     yield from _about_the_run(samples)
     yield from busy_machine(samples)
     yield from _about_systems(samples, report)
     yield from first_seen.cautions(report)
     for text in samples.log.run.warnings:
         yield Caution(cause=text, next_step="`asrbench check` lists the problems in the data.")
+
+
+def _about_the_limit(samples: Samples, report: Report) -> Iterator[Caution]:
+    if samples.log.finished and samples.log.all(End)[-1].late:
+        yield Caution(
+            cause="Checking the data and loading the systems used up the time limit, so the run "
+            "went past it.",
+            next_step="Raise `time_limit`, unless a model was being downloaded.",
+        )
+    if not report.coverage:
+        return
+    parts: dict[str, dict[str, list[str]]] = {}
+    for row in report.coverage:
+        counts = parts.setdefault(_WORK.get(row.measurement, row.measurement), {})
+        if row.system:
+            counts.setdefault(f"{row.done:,} of {row.planned:,} {row.unit}", []).append(row.system)
+    said = (
+        f"{work}, "
+        + (" and ".join(f"{n} ({', '.join(own)})" for n, own in by.items()) or "unfinished")
+        for work, by in parts.items()
+    )
+    yield Caution(
+        cause=f"The time limit of {report.time_limit_s:g} s covered part of the suite: "
+        f"{'; '.join(said)}. Figures from part of a dataset estimate the whole dataset's.",
+        next_step="To refine them: `asrbench run SUITE --out DIR --resume --time-limit TIME`.",
+    )
+    heard = {(row.system, row.dataset) for row in report.accuracy if row.clips}
+    for dataset, clips in by_dataset(samples).items():
+        for system in (own for own in samples.suite.systems if (own.name, dataset) in heard):
+            keys = samples.transcripts_of(system.name, "offline", system.beam_size)["clip"]
+            if (share := unheard_share(clips, keys)) > UNHEARD_SHARE:
+                yield Caution(
+                    system=system.name,
+                    cause=f"{share:.0%} of {dataset}'s audio is in bands that it never heard.",
+                    next_step="Raise `time_limit` before you trust its figures for that dataset.",
+                )
 
 
 def _about_the_run(samples: Samples) -> Iterator[Caution]:
@@ -38,7 +81,8 @@ def _about_the_run(samples: Samples) -> Iterator[Caution]:
         retried = f", and {earlier} earlier failures were tried again" if earlier else ""
         yield Caution(
             cause=f"The run was resumed {resumes} time{'s' * (resumes > 1)}{retried}.",
-            next_step="If the machine's load changed in between, check the per-call times.",
+            next_step="Times from different sittings are compared through repeated calls; each "
+            "system's own rows are as measured.",
         )
     for alone in log.all(Alone)[-1:]:
         yield Caution(

@@ -3,16 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from asrbench.analysis.delays import Delays, delays
+from asrbench.analysis.figures import failed_clips
+from asrbench.analysis.passes import completed
 from asrbench.analysis.turns import Outcome, outcome, played
+from asrbench.results.coverage import is_cut, reweighted
 from asrbench.results.records import Clock, Stream
 from asrbench.results.samples import Samples
 from asrbench.results.turn_records import Wait, turn_measure
 from asrbench.suite.model import System
+
+E = TypeVar("E", bound="Evidence")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +42,31 @@ class Evidence:
     def finished(self) -> np.ndarray:
         return np.bincount(self.transcripts.index, minlength=len(self.clips)) > 0
 
+    @cached_property
+    def tried(self) -> np.ndarray:
+        """All the clips, but for those that a time limit kept it from."""
+        if not is_cut(self.samples.log):
+            return np.ones(len(self.clips), bool)
+        return self.finished | self.clips.index.isin(self._failed())
+
+    def weights(self, rows: np.ndarray) -> np.ndarray:
+        """One for each of `clips`, by which those at these positions stand for the dataset."""
+        if not (is_cut(self.samples.log) and self.takes_every_clip):
+            return self.clips["weight"].to_numpy()
+        return reweighted(self.clips, np.bincount(rows, minlength=len(self.clips)) > 0)
+
     def on(self, rows: np.ndarray) -> pd.DataFrame:
         """The transcripts at these ascending positions, all of which it finished."""
         whole = len(rows) == len(self.transcripts)
-        return self.transcripts if whole else self.transcripts.loc[rows]
+        own = self.transcripts if whole else self.transcripts.loc[rows]
+        return own.assign(weight=self.weights(rows)[rows]) if is_cut(self.samples.log) else own
+
+    @property
+    def takes_every_clip(self) -> bool:
+        return False
+
+    def _failed(self) -> set[str]:
+        raise NotImplementedError
 
     def _transcripts(self) -> pd.DataFrame:
         raise NotImplementedError
@@ -66,23 +93,36 @@ class Offline(Evidence):
     def seconds(self) -> np.ndarray:
         """A row for each clip and a column for each timed pass; NaN where there was no call.
 
-        The slowdown of a later sitting is taken out.
+        The slowdown of a later sitting is taken out, and later passes are `completed`.
         """
+        calls = self.calls
+        seconds = self.samples.sittings.paired_seconds(self.system.name, calls)
+        calls = completed(calls.assign(seconds=seconds))
+        rows, repeats = self._rows(calls["clip"]), calls["repeat"].to_numpy()
+        table = np.full((len(self.clips), repeats.max(initial=-1) + 1), np.nan)
+        table[rows, repeats] = calls["seconds"].to_numpy().clip(1e-9)
+        return table / self.batch_gain
+
+    @cached_property
+    def calls(self) -> pd.DataFrame:
+        """Those of the timed passes, on `clips`."""
         wanted = self.samples.suite.measures(self.system)
         passes = wanted.rtf.repeats if wanted.rtf and self.is_own_beam else 0
         if not passes and wanted.beam and self.beam_size in wanted.beam.sizes:
             passes = wanted.beam.repeats
         calls = self.samples.calls_of(self.system.name, "offline", self.beam_size)
-        rows, repeats = self._rows(calls["clip"]), calls["repeat"].to_numpy()
-        kept = (rows >= 0) & (repeats < passes)
-        table = np.full((len(self.clips), repeats[kept].max(initial=-1) + 1), np.nan)
-        seconds = self.samples.sittings.paired_seconds(self.system.name, calls)
-        table[rows[kept], repeats[kept]] = seconds[kept].clip(1e-9)
-        return table / self.batch_gain
+        return calls[(self._rows(calls["clip"]) >= 0) & (calls["repeat"].to_numpy() < passes)]
 
     @property
     def is_own_beam(self) -> bool:
         return self.beam_size == self.system.beam_size
+
+    @property
+    def takes_every_clip(self) -> bool:
+        return True
+
+    def _failed(self) -> set[str]:
+        return failed_clips(self.samples, self.system, "offline", None, self.beam_size)
 
     def _transcripts(self) -> pd.DataFrame:
         return self.samples.transcripts_of(self.system.name, "offline", self.beam_size)
@@ -126,6 +166,13 @@ class Streamed(Evidence):
             for kind in {(self.clock, False), ("paced", False), ("paced", True)}
         }
 
+    @property
+    def takes_every_clip(self) -> bool:
+        return self.clock == "replay"
+
+    def _failed(self) -> set[str]:
+        return failed_clips(self.samples, self.system, "streaming", self.chunk_ms)
+
     def _transcripts(self) -> pd.DataFrame:
         own = self.samples.transcripts_of(self.system.name, "streaming", self.beam_size)
         return own[(own["chunk_ms"] == self.chunk_ms) & (own["clock"] == self.clock)]
@@ -152,9 +199,20 @@ class Turned(Evidence):
         own = self.outcomes
         return [[1000 * own[n].final_s] if n in own else [] for n in range(len(self.clips))]
 
+    def _failed(self) -> set[str]:
+        spec = self.samples.suite.measures(self.system).turns
+        chunk_ms = spec.chunk_ms if spec else None
+        return failed_clips(self.samples, self.system, turn_measure(self.wait), chunk_ms)
+
     def _transcripts(self) -> pd.DataFrame:
         measure = turn_measure(self.wait)
         return self.samples.transcripts_of(self.system.name, measure, self.beam_size)
+
+
+def comparable(entrants: Sequence[E]) -> dict[E, np.ndarray]:
+    """The clips that each finished, of those that a time limit let them all try."""
+    tried = np.all([own.tried for own in entrants if own.tried.any()], axis=0)
+    return {own: own.finished & tried for own in entrants}
 
 
 def by_dataset(samples: Samples) -> dict[str, pd.DataFrame]:

@@ -10,7 +10,8 @@ from asrbench.analysis.precision import precision_percent
 from asrbench.data.bands import band_label
 from asrbench.metrics import METRICS, Metric
 from asrbench.results import stats
-from asrbench.results.rows import NOT_APPLICABLE, Interval
+from asrbench.results.coverage import is_cut
+from asrbench.results.rows import NOT_APPLICABLE, OUT_OF_TIME, Interval
 from asrbench.results.samples import Samples
 from asrbench.scoring.intervals import MIN_CLIPS, rate_interval
 from asrbench.scoring.stretches import by_stretch
@@ -96,7 +97,7 @@ def across_workers(value: float, over_clips: Interval, calls: pd.DataFrame) -> I
 
 
 def total_rtf(samples: Samples, calls: pd.DataFrame) -> float:
-    weights = clip_weights(samples, calls["clip"])
+    weights = calls["weight"] if "weight" in calls else clip_weights(samples, calls["clip"])
     return float(calls["seconds"] @ weights / (calls["audio_s"] @ weights))
 
 
@@ -114,6 +115,8 @@ def unmeasured(samples: Samples, system: System, measure: str) -> str:
     for failure in samples.log.failures:
         if failure.system == system.name and failure.measure in (measure, "loading"):
             return f"not measured: {failure.message}"
+    if samples.log.finished and is_cut(samples.log):
+        return OUT_OF_TIME
     return "not measured" if samples.log.finished else "not measured: the run stopped first"
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from asrbench.analysis import figures, paired, ranking
-from asrbench.analysis.evidence import Offline
+from asrbench.analysis.evidence import Offline, comparable
 from asrbench.results import stats
 from asrbench.results.conditions import conditions
 from asrbench.results.headline import OfflineChoice
@@ -30,7 +30,7 @@ def entries(
     ]
     if not entrants:
         return []
-    shared, left_out, unranked = ranking.in_common({own: own.finished for own in entrants})
+    shared, left_out, unranked = ranking.in_common(comparable(entrants))
     found = []
     for own in entrants:
         system = own.system
@@ -76,7 +76,7 @@ def _beam_sizes(samples: Samples, system: System) -> Iterator[int]:
 
 def _time(row: OfflineChoice, evidence: Offline, shared: np.ndarray) -> None:
     seconds, clips = evidence.seconds[shared], evidence.clips.iloc[shared]
-    audio_s, weights = clips["duration_s"].to_numpy(), clips["weight"].to_numpy()
+    audio_s, weights = clips["duration_s"].to_numpy(), evidence.weights(shared)[shared]
     clip, worker = np.nonzero(~np.isnan(seconds))
     if not len(clip):
         row.reasons["total_rtf"] = "not measured: `measure` does not name rtf"
@@ -86,7 +86,8 @@ def _time(row: OfflineChoice, evidence: Offline, shared: np.ndarray) -> None:
         row.slowdown, row.anchor = later.factor, later.anchor
     calls = seconds[clip, worker]
     rtf = calls / audio_s[clip]
-    row.n, row.workers = len(calls), len(set(worker.tolist()))
+    made = evidence.calls["clip"].isin(clips.index)
+    row.n, row.workers = int(made.sum()), len(set(worker.tolist()))
     row.total_rtf, row.total_rtf_interval = paired.total(seconds, audio_s, weights)
     row.rtf, row.rtf_p95 = stats.quantiles(rtf, [0.5, 0.95], weights[clip])
     row.p95_rough = not stats.bounds_p95(clip, weights[clip])

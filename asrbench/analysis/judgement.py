@@ -11,10 +11,13 @@ from asrbench.analysis.evidence import Evidence, Offline, Streamed, Turned
 from asrbench.analysis.paired import Change, Verdict
 from asrbench.analysis.unpaired import Lags, Timed
 from asrbench.metrics import Metric
+from asrbench.results.coverage import is_cut
+from asrbench.results.stats import MIN_WORKERS
 from asrbench.suite.model import Price
 
 #: A system that failed on more of the audio than this is not called faster for what is left.
 FAILED_SHARE = 0.05
+MORE_TIME = "`--resume` with a higher `--time-limit` would narrow it"
 _POINTS = {"median": 0.5, "p95": 0.95}
 
 
@@ -62,11 +65,25 @@ def judge(metric: Metric, a: Evidence, b: Evidence) -> Judgement | None:
     result = Judgement.across_sittings(metric, found, *sides, lags_ms)
     favoured = {"better": [(b, a)], "worse": [(a, b)]}
     for own, other in favoured.get(result.verdict, [(a, b), (b, a)]):
-        lost = other.finished & ~own.finished
+        lost = other.finished & own.tried & ~own.finished
         decided = result.verdict != "undecided"
         if lost.any() and not (decided and _holds_despite(metric, a, b, lost, result.verdict)):
             return Judgement.spoilt_by(result.found, own.system.name)
+    if result.to_settle and _lacks_time(a, b, result.found):
+        return replace(result, to_settle=MORE_TIME)
     return result
+
+
+def _lacks_time(a: Evidence, b: Evidence, found: Change) -> bool:
+    """Whether a time limit left out samples that would narrow this change."""
+    if not is_cut(a.samples.log):
+        return False
+    if found.needs == "workers" and (found.workers or 0) < MIN_WORKERS:
+        specs = (a.samples.suite.measures(own.system).rtf for own in (a, b))
+        timed_again = all(spec and spec.repeats >= MIN_WORKERS for spec in specs)
+        if timed_again and isinstance(a, Offline):
+            return True
+    return a.takes_every_clip and not (a.tried & b.tried).all()
 
 
 def _timed(own: Evidence) -> Timed:
@@ -93,15 +110,17 @@ def _holds_despite(
     if metric.counts and metric.per == 100:
         found = _rate(metric, a, b, lost)
         return found is not None and paired.verdict(metric, found) == verdict
-    audio = (a.clips["duration_s"] * a.clips["weight"]).to_numpy()
-    return bool(audio[lost].sum() <= FAILED_SHARE * audio[lost | a.finished].sum())
+    heard = lost | (a.finished & b.tried)
+    audio = a.clips["duration_s"].to_numpy() * a.weights(np.flatnonzero(heard))
+    return bool(audio[lost].sum() <= FAILED_SHARE * audio[heard].sum())
 
 
 def _change(metric: Metric, a: Evidence, b: Evidence) -> Change | None:
     if metric.counts:
         return _rate(metric, a, b)
     point, seed = _POINTS.get(metric.name.rpartition(".")[2]), a.samples.suite.seed
-    weights, audio_s = (a.clips[name].to_numpy() for name in ("weight", "duration_s"))
+    weights = a.weights(np.flatnonzero(a.finished & b.finished))
+    audio_s = a.clips["duration_s"].to_numpy()
     same_workers = a.system.name == b.system.name
     if isinstance(a, Turned) and isinstance(b, Turned):
         if metric.kind == "delay":

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from asrbench.analysis import figures, ranking
-from asrbench.analysis.evidence import Streamed
+from asrbench.analysis.evidence import Streamed, comparable
 from asrbench.results import stats
 from asrbench.results.conditions import conditions
 from asrbench.results.headline import LiveChoice
@@ -58,7 +58,7 @@ def entries(
 
 
 def _rank(entries: list[tuple[LiveChoice, Streamed]]) -> None:
-    shared, left_out, unranked = ranking.in_common({own: own.finished for _, own in entries})
+    shared, left_out, unranked = ranking.in_common(comparable([own for _, own in entries]))
     for row, own in entries:
         if own in unranked:
             row.reasons["row"] = unranked[own]
@@ -76,7 +76,7 @@ def _delay(row: LiveChoice, evidence: Streamed, shared: np.ndarray) -> None:
         every = evidence.values(source)
         values = np.array([value for n in shared for value in every[n]])
         clips = np.repeat(shared, [len(every[n]) for n in shared])
-        weights = evidence.clips["weight"].to_numpy()[clips]
+        weights = evidence.weights(shared)[clips]
         spread = stats.spread(values, len(set(clips)), weights) if len(values) else Spread()
         return spread, values, clips, weights
 

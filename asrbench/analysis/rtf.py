@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from asrbench.analysis import figures, first_seen
+from asrbench.analysis import figures, first_seen, paired
+from asrbench.analysis.passes import completed
 from asrbench.analysis.precision import precision_percent
 from asrbench.results import stats
 from asrbench.results.conditions import conditions
-from asrbench.results.rows import EMPTY_BAND, RtfRow
+from asrbench.results.rows import EMPTY_BAND, Interval, RtfRow
 from asrbench.results.samples import Samples
 from asrbench.stages import UNMARKED
 from asrbench.suite.model import System
@@ -46,7 +48,7 @@ def rows(samples: Samples, system: System) -> Iterator[RtfRow]:
                 system=system.name,
                 dataset=dataset,
                 band_s=band,
-                conditions=conditions(samples, system, transcripts["clip"]),
+                conditions=conditions(samples, system, transcripts["clip"], of_all=True),
                 failed=figures.failed(
                     samples, system, samples.clips.index[members.get((dataset, index), [])]
                 ),
@@ -59,16 +61,26 @@ def imprecise(samples: Samples, system: System) -> bool:
     """Whether any of a system's rows has yet to meet its precision target."""
     spec = samples.suite.measures(system).rtf
     found = (
-        precision_percent(own)
+        precision_percent(completed(own))
         for _, own in calls(samples, system).groupby(["dataset", "band"], observed=True)
     )
     return spec is not None and any(map(spec.missed_by, found))
 
 
+def _total_interval(timed: pd.DataFrame, value: float) -> Interval | None:
+    (rows, clips), (columns, passes) = pd.factorize(timed["clip"]), pd.factorize(timed["repeat"])
+    seconds, audio_s = np.full((len(clips), len(passes)), np.nan), np.ones(len(clips))
+    seconds[rows, columns], audio_s[rows] = timed["seconds"].clip(lower=1e-9), timed["audio_s"]
+    own, interval = paired.total(seconds, audio_s, np.ones(len(clips)))
+    return interval and (interval[0] * value / own, interval[1] * value / own)
+
+
 def _speed(samples: Samples, timed: pd.DataFrame, reasons: figures.Reasons) -> dict[str, Any]:
+    made, timed = len(timed), completed(timed)
     rtf, rough = timed["rtf"], timed["clip"].nunique() < stats.P95_CLIPS
-    fields = {"n": len(timed), "median": rtf.median(), "p95": rtf.quantile(0.95)}
+    fields = {"n": made, "median": rtf.median(), "p95": rtf.quantile(0.95)}
     fields["total_rtf"] = figures.total_rtf(samples, timed)
+    fields["total_rtf_interval"] = _total_interval(timed, fields["total_rtf"])
     intervals = stats.quantile_intervals(rtf, timed["clip"], [0.5, 0.95], samples.suite.seed)
     if intervals is None:
         reasons["median_interval"] = f"fewer than {stats.INTERVAL_CLIPS} distinct clips"

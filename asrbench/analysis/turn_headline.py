@@ -7,7 +7,7 @@ import pandas as pd
 
 from asrbench.analysis import figures, ranking
 from asrbench.analysis.budgets import place
-from asrbench.analysis.evidence import Turned
+from asrbench.analysis.evidence import Turned, comparable
 from asrbench.analysis.turns import summary, turn_conditions
 from asrbench.results import stats
 from asrbench.results.headline import LiveChoice
@@ -45,7 +45,7 @@ def entries(
 
 
 def _rank(entries: list[tuple[LiveChoice, Turned]]) -> None:
-    shared, left_out, unranked = ranking.in_common({own: own.finished for _, own in entries})
+    shared, left_out, unranked = ranking.in_common(comparable([own for _, own in entries]))
     for row, own in entries:
         if own in unranked:
             row.reasons["row"] = unranked[own]

@@ -1,6 +1,8 @@
 """A run's progress on stderr: a bar in a terminal, and lines in a log."""
 
+import math
 import time
+from collections.abc import Callable
 from threading import Event, Thread
 
 from rich import progress
@@ -10,12 +12,13 @@ from rich.table import Column
 from asrbench.runner.progress import Progress
 
 REDRAW_S = 0.25
+FORECAST_S = 2
 #: A log gets a line this often, besides one for each phase.
 LINE_S = 30
 
 
 class ProgressBar(Progress):
-    """Shows the phase, the system, the count and the time that the phase has left.
+    """Shows the phase, the system, the count and the time that the whole run has left.
 
     The bar is redrawn only when told of a step, so it takes no CPU during a timed call.
     """
@@ -36,6 +39,9 @@ class ProgressBar(Progress):
         self._label = self._system = ""
         self._steps = self._done = 0
         self._began = self._drawn = time.monotonic()
+        self._left_s: Callable[[], float | None] = lambda: None
+        self._ends: float | None = None
+        self._forecast_at = -math.inf
 
     def __enter__(self) -> "ProgressBar":
         if self._console.is_terminal:
@@ -49,11 +55,17 @@ class ProgressBar(Progress):
         if self._console.is_terminal:
             self._bar.stop()
 
+    def expect(self, left_s: Callable[[], float | None]) -> None:
+        self._left_s = left_s
+
     def phase(self, label: str, steps: int) -> None:
+        if steps and label == self._label:
+            self._steps = self._done + steps
+            return
         self._label, self._system, self._steps, self._done = label, "", steps, 0
-        self._began = time.monotonic()
+        self._forecast()
         if not self._console.is_terminal:
-            self._console.print(label, markup=False, emoji=False, soft_wrap=True)
+            self._console.print(self.line(), markup=False, emoji=False, soft_wrap=True)
         self._bar.remove_task(self._task)
         self._task = self._bar.add_task(self.line(), total=steps or None)
 
@@ -63,22 +75,27 @@ class ProgressBar(Progress):
 
     def advance(self) -> None:
         self._done += 1
+        if time.monotonic() - self._forecast_at > FORECAST_S:
+            self._forecast()
         self._draw()
 
     def line(self) -> str:
-        spent_s, done, steps = time.monotonic() - self._began, self._done, self._steps
+        now, done, steps = time.monotonic(), self._done, self._steps
         parts = [self._system, f"{done:,} of {steps:,}" if steps else ""]
-        # The first steps hold a worker's loading and warm-up.
-        if min(steps / 10, 20) <= done < steps:
-            parts.append(f"{span(spent_s / done * (steps - done))} left")
-        elif spent_s >= 1:
-            parts.append(f"{span(spent_s)} so far")
-        return ": ".join(filter(None, [self._label, ", ".join(filter(None, parts))]))
+        line = ": ".join(filter(None, [self._label, ", ".join(filter(None, parts))]))
+        if self._ends is not None and self._ends - now >= 1:
+            return f"{line}; the run has about {span(self._ends - now)} left"
+        return f"{line}; {span(now - self._began)} so far" if now - self._began >= 1 else line
+
+    def _forecast(self) -> None:
+        left_s, self._forecast_at = self._left_s(), time.monotonic()
+        self._ends = None if left_s is None else self._forecast_at + left_s
 
     def _draw(self, at_once: bool = False) -> None:
         if (now := time.monotonic()) - self._drawn > REDRAW_S or at_once:
             self._drawn = now
-            self._bar.update(self._task, completed=self._done, description=self.line())
+            total, line = self._steps or None, self.line()
+            self._bar.update(self._task, total=total, completed=self._done, description=line)
             self._bar.refresh()
 
     def _write_lines(self) -> None:

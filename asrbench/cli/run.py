@@ -1,5 +1,6 @@
 """`asrbench run`."""
 
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -18,12 +19,20 @@ def run(
         list[str] | None,
         typer.Option(metavar="NAME", help="Measure only this system. It may be repeated."),
     ] = None,
+    time_limit: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME",
+            help="End within this long, such as 5min, or none. Default: the suite's.",
+        ),
+    ] = None,
     ray: Annotated[
         str | None,
         typer.Option(metavar="ADDRESS", help="Measure on a Ray cluster: HOST:PORT, auto or local."),
     ] = None,
 ) -> None:
     """Measure a suite's systems on its datasets."""
+    since = time.monotonic()
     from rich.console import Console
 
     from asrbench import api
@@ -32,7 +41,14 @@ def run(
 
     with ProgressBar() as progress:
         results = api.run(
-            suite, out, resume=resume, systems=system or (), ray=ray, progress=progress
+            suite,
+            out,
+            resume=resume,
+            systems=system or (),
+            time_limit=time_limit,
+            since=since,
+            ray=ray,
+            progress=progress,
         )
     console = Console(highlight=False)
     console.print(summary(results.report, console))

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from asrbench.results.log import SampleLog
 from asrbench.results.records import Abilities, Call, Memory
+from asrbench.runner import ration
 from asrbench.runner.bench import Bench
 from asrbench.runner.job import Job
 from asrbench.runner.tasks import Task, finished
@@ -61,7 +62,7 @@ def collect(bench: Bench) -> None:
     for name, own in bench.planned(plan).items():
         passes = _passes_beside_curve(bench, name, own)
         tasks[name] = [task for task in own if (name, as_pass(task)) not in passes]
-    bench.interleave(tasks, "batch curve", skip=_too_large)
+    ration.interleave(bench, tasks, "batch curve", skip=_too_large)
 
 
 def _passes_beside_curve(bench: Bench, name: str, curve: list[Task]) -> set[tuple[str, Task]]:

@@ -9,16 +9,14 @@ import numpy as np
 from asrbench.measure.streaming import BOUNDED_SAMPLE_S
 from asrbench.measure.uploads import Upload, upload
 from asrbench.measure.workload import Workload, workload
-from asrbench.results.records import Call, Loaded
+from asrbench.results.records import Abilities, Call, Loaded
 from asrbench.runner.bench import Bench
+from asrbench.runner.costs import WORKER_S
 from asrbench.runner.job import Job
 from asrbench.runner.process import WorkerError
 from asrbench.runner.provenance import new_log
 from asrbench.runner.tasks import Config, Task
 from asrbench.runner.warmup import WarmupCalls
-
-#: What a worker costs besides its adapter's loading: starting Python, and exiting.
-WORKER_S = 0.3
 
 
 @dataclass(frozen=True)
@@ -28,6 +26,7 @@ class Estimate:
     seconds: float | None = None
     load_s: float | None = None
     problem: str | None = None
+    abilities: Abilities | None = None
 
 
 def estimates(job: Job, names: list[str]) -> Iterator[Estimate | Upload]:
@@ -48,9 +47,11 @@ def estimates(job: Job, names: list[str]) -> Iterator[Estimate | Upload]:
                 try:
                     seconds = _calls_s(bench, name, work) + work.workers * (load_s + WORKER_S)
                 except WorkerError as error:
-                    yield Estimate(name, load_s=load_s, problem=str(error))
+                    yield Estimate(
+                        name, load_s=load_s, problem=str(error), abilities=engine.abilities
+                    )
                 else:
-                    yield Estimate(name, seconds, load_s)
+                    yield Estimate(name, seconds, load_s, abilities=engine.abilities)
 
 
 def _calls_s(bench: Bench, name: str, work: Workload) -> float:

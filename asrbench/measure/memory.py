@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from asrbench.measure.batch import batch_clips, smallest_unfit
 from asrbench.results.records import Call, Engine, Loaded, Memory
 from asrbench.runner.bench import Bench
+from asrbench.runner.costs import Costs
 from asrbench.runner.executor import Executor
 from asrbench.runner.job import Job
 from asrbench.runner.process import WorkerError
@@ -141,7 +142,7 @@ def _fits(
     size: int,
     carry_on: bool = False,
 ) -> bool | None:
-    """Measure the longest clips as one batch. None means a failure other than memory."""
+    """Measure the longest clips as one batch. None means another failure, or no time."""
     name, log = system.name, bench.log
     for known in log.all(Memory):
         if (known.system, known.batch_size, known.repeat) == (name, size, None):
@@ -151,6 +152,11 @@ def _fits(
     record = Memory(system=name, batch_size=size, fits=False)
     if size < smallest_unfit(log, name):
         task = Task("memory", tuple(islice(cycle(keys[::-1]), size)), system.beam_size)
+        deadline = bench.deadline
+        if deadline.limited and not deadline.allows(
+            Costs(bench.job, log).seconds(name, task), overrun=True
+        ):
+            return None
         try:
             record = _measure(bench, name, task, spec.host_limit_gib, carry_on) or record
         except WorkerError as error:

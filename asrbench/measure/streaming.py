@@ -5,8 +5,10 @@ from collections.abc import Iterable, Mapping
 
 from asrbench.analysis.backlog import PLAIN_GROWTH, SLACK_S, Backlog, Lags, backlog, stream_lags
 from asrbench.data.clip import Clip
+from asrbench.measure.offline import Focus, within
 from asrbench.results.log import SampleLog
 from asrbench.results.records import Abilities, Reference, Stream
+from asrbench.runner import ration
 from asrbench.runner.executor import Executor
 from asrbench.runner.job import Job
 from asrbench.runner.tasks import Task, shuffle_key
@@ -122,8 +124,12 @@ class SkipStream:
         )
 
 
-def collect(executor: Executor) -> None:
-    tasks = executor.planned(plan)
-    for clock, label in ("paced", "streams in real time"), ("replay", "streams of every clip"):
-        on_clock = {name: [t for t in own if t.clock == clock] for name, own in tasks.items()}
-        executor.interleave(on_clock, label, skip=SkipStream())
+def collect(executor: Executor, focus: Focus | None = None) -> None:
+    tasks, deadline = within(executor.job, executor.planned(plan), focus), executor.deadline
+    paced, replayed = (
+        {name: [task for task in own if task.clock == clock] for name, own in tasks.items()}
+        for clock in ("paced", "replay")
+    )
+    with deadline.within(deadline.left_s() / (1 + any(replayed.values()))):
+        ration.interleave(executor, paced, "streaming in real time", skip=SkipStream())
+    ration.interleave(executor, replayed, "streaming without the waits", skip=SkipStream())

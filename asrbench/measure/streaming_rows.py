@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from asrbench.analysis import figures
+from asrbench.analysis import figures, paired
 from asrbench.analysis.delays import Delays, delays
 from asrbench.analysis.live_headline import NO_WORD_TIMES
 from asrbench.measure.streaming import Pace
-from asrbench.results.conditions import conditions, durations, sampled
+from asrbench.metrics import METRICS
+from asrbench.results import coverage
+from asrbench.results.conditions import conditions, durations
 from asrbench.results.records import Stream
-from asrbench.results.rows import NOT_APPLICABLE, Durations, Live, StreamingRow
+from asrbench.results.rows import NOT_APPLICABLE, Durations, Interval, Live, StreamingRow
 from asrbench.results.samples import Samples
 from asrbench.results.stats import spread_ms
 from asrbench.suite.model import System
@@ -124,7 +126,33 @@ def _measured(
             samples, _transcripts(samples, main), reasons
         )[0],
     }
+    if coverage.is_cut(samples.log):
+        own: dict[str | None, list[Stream]] = {"first_token": paced}
+        own["endpoint"] = [stream for stream in streams if stream.silence_s]
+        fields["intervals"] = dict(_intervals(samples, defaultdict(lambda: main, own)))
     return fields, main
+
+
+def _intervals(
+    samples: Samples, by_source: dict[str | None, list[Stream]]
+) -> Iterator[tuple[str, Interval]]:
+    """Of the figures that have budgets, which a sample must be judged by."""
+    for metric in {METRICS[budget.metric] for budget in samples.suite.budgets}:
+        streams, interval = by_source[metric.source], None
+        weights = np.array(_weights(samples, streams))
+        if metric.source:
+            lists = [getattr(own, metric.source) for own in _delays(samples, streams)]
+            values = [[1000 * value for value in own] for own in lists]
+            point = {"median": 0.5, "p95": 0.95}.get(metric.name.rpartition(".")[2])
+            found = paired.spreads(
+                [[0.0]] * len(values), values, weights, point, samples.suite.seed
+            )
+            interval = found and found.interval
+        elif metric.name == "compute_rtf" and streams and all(s.due for s in streams):
+            busy_s, audio_s = np.array([(max(s.busy_s, 1e-9), s.due[-1]) for s in streams]).T
+            interval = paired.total(busy_s[:, None], audio_s, weights)[1]
+        if interval:
+            yield metric.name, interval
 
 
 def _first_token(samples: Samples, paced: list[Stream], reasons: figures.Reasons) -> dict[str, Any]:
@@ -173,6 +201,8 @@ def _described(
 
 
 def _weights(samples: Samples, streams: Sequence[Stream]) -> list[float]:
+    if streams and streams[0].clock == "replay":
+        return coverage.weights(samples, (stream.clips[0] for stream in streams)).tolist()
     return [samples.references[stream.clips[0]].weight for stream in streams]
 
 
@@ -183,7 +213,7 @@ def _played(samples: Samples, streams: Sequence[Stream]) -> Durations:
         for s in streams
     ]
     places = samples.places(stream.clips[0] for stream in streams)
-    return durations(np.array(seconds), samples.band_edges, sampled(samples, places))
+    return durations(np.array(seconds), samples.band_edges, coverage.sampled(samples, places))
 
 
 def _delays(samples: Samples, streams: Sequence[Stream]) -> list[Delays]:

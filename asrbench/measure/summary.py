@@ -14,14 +14,18 @@ from asrbench.analysis.budgets import check_budgets
 from asrbench.analysis.cautions import cautions
 from asrbench.data.problems import LISTED, cause_of
 from asrbench.measure.catalogue import MEASUREMENTS
+from asrbench.results.capacity_records import Level
 from asrbench.results.conditions import hardware
-from asrbench.results.records import Alone, Call, Failure, Loaded, Stream
-from asrbench.results.report import FailedWork, Report, SystemInfo
+from asrbench.results.coverage import is_cut
+from asrbench.results.records import Alone, Call, Covered, End, Failure, Loaded, Start, Stream
+from asrbench.results.report import Coverage, FailedWork, Report, SystemInfo
 from asrbench.results.samples import Samples
 
 
-def summarise(samples: Samples) -> Report:
+def summarise(samples: Samples, end: End | None = None) -> Report:
+    """With an `end`, a run that is under way is taken to have ended so."""
     suite, log = samples.suite, samples.log
+    end = end or (log.all(End)[-1] if log.finished else None)
 
     tables: dict[str, Any] = defaultdict(list)
     for system, measurement in product(suite.systems, MEASUREMENTS):
@@ -32,8 +36,10 @@ def summarise(samples: Samples) -> Report:
     own = clips[clips["source"].isna()] if clips["source"].isna().any() else clips
     fullest = np.bincount(own["band"], own["duration_s"] * own["weight"]).argmax()
     report = Report(
-        status="complete" if log.finished and not failures else "incomplete",
-        stopped_early=not log.finished,
+        status="complete" if end and not failures and not _is_empty(samples) else "incomplete",
+        stopped_early=not end,
+        time_limit_s=next((start.time_limit_s for start in reversed(log.all(Start))), None),
+        coverage=[*map(_coverage, end.covered if end else ())],
         name=log.run.name,
         started=log.run.started,
         asrbench_version=log.run.asrbench_version,
@@ -54,6 +60,18 @@ def summarise(samples: Samples) -> Report:
     report.warnings = list(cautions(samples, report))
     report.budgets = check_budgets(suite.budgets, report)
     return report
+
+
+def _is_empty(samples: Samples) -> bool:
+    """Whether a time limit left no room for anything."""
+    log = samples.log
+    return is_cut(log) and not (samples.timed_calls or samples.streams or log.all(Level))
+
+
+def _coverage(own: Covered) -> Coverage:
+    unit = {"accuracy": "clips", "rtf": "passes", "batch": "calls"}.get(own.step, "streams")
+    counts: Any = {"done": own.done, "planned": own.planned, "unit": unit} if own.planned else {}
+    return Coverage(measurement=own.step, system=own.system, **counts)
 
 
 def _schedule(samples: Samples) -> str:

@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from asrbench.atomic import write_atomically
+from asrbench.measure import limited
 from asrbench.measure.catalogue import MEASUREMENTS
+from asrbench.measure.forecast import Forecast
 from asrbench.results.records import End, Start
 from asrbench.runner.executor import Executor
 from asrbench.runner.provenance import refuse_other_engines
@@ -16,17 +18,27 @@ def sweep(executor: Executor, folder: Path) -> None:
     log = executor.log
     try:
         with executor:
-            log.append(Start())
+            log.append(Start(time_limit_s=executor.deadline.limit_s))
             executor.progress.phase("loading", 0)
             executor.load()
             refuse_other_engines(log)
             log.save_to(folder)
-            for measurement in MEASUREMENTS:
-                measurement.collect(executor)
-            log.append(End())
+            log.append(_collect(executor))
     finally:
         if log.saving:
             save_worker_output(executor, folder)
+
+
+def _collect(executor: Executor) -> End:
+    forecast = Forecast(executor)
+    executor.progress.expect(forecast.left_s)
+    if executor.deadline.limited:
+        return limited.collect(executor)
+    for measurement in MEASUREMENTS:
+        if measurement.is_asked(executor.job.suite):
+            forecast.begin(measurement)
+            measurement.collect(executor)
+    return End()
 
 
 def save_worker_output(executor: Executor, folder: Path) -> None:

@@ -14,6 +14,7 @@ from asrbench.results.rows import NOT_APPLICABLE
 from asrbench.results.samples import Samples
 from asrbench.results.turn_records import Wait, turn_measure, wait_of
 from asrbench.results.turns import TurnRow
+from asrbench.runner import ration
 from asrbench.runner.executor import Executor
 from asrbench.runner.job import Job
 from asrbench.runner.tasks import Task
@@ -83,7 +84,7 @@ def collect(executor: Executor) -> None:
             name: [task for task in own if (wait_of(task.measure) == "own") == is_own]
             for name, own in tasks.items()
         }
-        executor.interleave(chosen, label, skip=_pointless)
+        ration.interleave(executor, chosen, label, skip=_pointless)
 
 
 def _pointless(log: SampleLog, name: str, task: Task) -> bool:

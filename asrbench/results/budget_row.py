@@ -3,7 +3,7 @@
 from typing import Literal
 
 from asrbench.metrics import Unit
-from asrbench.results.rows import Model
+from asrbench.results.rows import Interval, Model
 from asrbench.suite.quantities import show_amount
 
 BudgetStatus = Literal["met", "missed", "skipped", "unmeasured", "unmatched"]
@@ -17,13 +17,17 @@ class BudgetRow(Model):
     table: str = ""
     where: str
     """The row's dataset, band, chunk size and so on, in words."""
+    dataset: str | None = None
     unit: Unit
     max: float | None = None
     min: float | None = None
     value: float | None = None
+    interval: Interval | None = None
+    """Where a time limit made the value an estimate: the interval that it is judged by."""
     status: BudgetStatus
     """`skipped`: a budget for every system does not apply to this one. `unmeasured`: the run
-    has no figure for the whole row. `unmatched`: the suite never produces the figure."""
+    has no figure for the whole row, or none that decides.
+    `unmatched`: the suite never produces the figure."""
     reason: str | None = None
 
     @property

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from asrbench.results.coverage import sampled
 from asrbench.results.records import Engine, Host
 from asrbench.results.rows import NOT_APPLICABLE, UNDISCLOSED, Conditions, Durations
 from asrbench.results.samples import Samples
@@ -23,8 +24,12 @@ def conditions(
     beam_size: int | None = None,
     chunk_ms: int | None = None,
     untimed: bool = False,
+    of_all: bool = False,
 ) -> Conditions:
-    """An `untimed` row holds error rates alone, which any node of a cluster may have made."""
+    """An `untimed` row holds error rates alone, which any node of a cluster may have made.
+
+    A row `of_all` has every file that its system heard in one part of a dataset, such as a band.
+    """
     suite, engine = samples.suite, samples.engines.get(system.name)
     distinct = np.flatnonzero(np.bincount(samples.places(clips)))
     normalizers = set(samples.normalizers.values())
@@ -47,7 +52,7 @@ def conditions(
         durations=durations(
             samples.clips["duration_s"].to_numpy()[distinct],
             samples.band_edges,
-            sampled(samples, distinct),
+            sampled(samples, distinct, (system.name, beam_size) if of_all else None),
         ),
         batch_size=batch_size,
         beam_size=beam,  # type: ignore[arg-type]
@@ -87,18 +92,6 @@ def _warmup(calls: int | str) -> str:
 
 def _count(number: float, noun: str) -> str:
     return f"{number:g} {noun}{'' if number == 1 else 's'}"
-
-
-def sampled(samples: Samples, places: np.ndarray) -> tuple[int, int] | None:
-    """If `limit` cut these clips' datasets: how many clips it drew, and from how many."""
-    if not (drawn_from := samples.log.run.drawn_from):
-        return None
-    datasets = samples.clips["dataset"]
-    sizes = datasets.value_counts()[list(datasets.iloc[places].unique())].to_dict()
-    drawn = {samples.entries[str(name)]: size for name, size in sizes.items()}
-    if not drawn.keys() & drawn_from.keys():
-        return None
-    return sum(drawn.values()), sum(drawn_from.get(name, size) for name, size in drawn.items())
 
 
 def durations(

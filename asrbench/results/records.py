@@ -101,10 +101,12 @@ class Covered(Struct):
 
 
 class End(Record, kw_only=True):
-    """Everything that the suite asks for has been tried."""
+    """Everything that the suite asks for has been tried, or all that there was time for."""
 
     out_of_time: bool = False
     covered: list[Covered] = []
+    #: Starting up took so much of the time limit that the run was let go past it.
+    late: bool = False
 
 
 class Abilities(Struct):

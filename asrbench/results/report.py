@@ -93,10 +93,23 @@ class Caution(Model):
     system: str | None = None
 
 
+class Coverage(Model):
+    """A measurement that the time limit left unfinished."""
+
+    measurement: str
+    """A key of `measure`, `memory` or `word_times`. `rtf` stands for the passes after the first."""
+    system: str | None = None
+    done: int | None = None
+    planned: int | None = None
+    unit: Literal["clips", "passes", "calls", "streams"] | None = None
+
+
 class Report(Model):
     schema_version: int = SCHEMA_VERSION
     status: Literal["complete", "incomplete"]
     stopped_early: bool = False
+    time_limit_s: float | None = None
+    coverage: list[Coverage] = Field(default_factory=list)
     name: str
     started: str
     asrbench_version: str

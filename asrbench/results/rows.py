@@ -9,6 +9,7 @@ BandEdges = tuple[float, float | None]
 
 NOT_APPLICABLE = "not applicable"
 EMPTY_BAND = "no clips in this band"
+OUT_OF_TIME = "not measured: the time limit came first"
 UNDISCLOSED = "undisclosed"
 
 
@@ -27,7 +28,7 @@ class Durations(Model):
     band_edges_s: list[float]
     band_clips: list[int]
     sampled: tuple[int, int] | None = None
-    """Under `limit`: the clips drawn from the row's datasets, and the number that those hold."""
+    """Under `limit` or a time limit: the clips heard of the row's datasets, and all of theirs."""
 
 
 class Conditions(Model):
@@ -57,7 +58,7 @@ class Row(Model):
 
 
 class Scored(Model):
-    """Error counts over `clips`, and rates, which under `limit` estimate the whole dataset's.
+    """Error counts over `clips`, and rates, which from a sample estimate the whole dataset's.
 
     Clips without a reference add no words.
     """
@@ -131,9 +132,10 @@ class RtfRow(Row, Scored):
     dataset: str
     band_s: BandEdges
     n: int = 0
-    """Timed calls: clips times repeats."""
+    """Timed calls, over all passes."""
     total_rtf: float | None = None
     """Total time over total audio."""
+    total_rtf_interval: Interval | None = None
     median: float | None = None
     median_interval: Interval | None = None
     """Over the choice of clips and, from 3 passes, of workers."""
@@ -231,6 +233,8 @@ class StreamingRow(Row, Live):
     """mean(T_ref - T_model) over matched word ends: negative means that the model is later."""
     machine_aligned: bool = False
     """A machine made some of the word times that its delays count from."""
+    intervals: dict[str, Interval] = Field(default_factory=dict)
+    """Where a time limit cut the run short: of the figures that have budgets, by metric."""
     paced: Live = Live()
     """The same figures from the really paced clips, which all systems share."""
 

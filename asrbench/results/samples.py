@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from asrbench.align.automatic import MARK
 from asrbench.data.bands import band_of, bands
-from asrbench.results import frames
+from asrbench.results import coverage, frames
 from asrbench.results.frames import CONFIGURATION
 from asrbench.results.log import SampleLog
 from asrbench.results.normalized import stored
@@ -110,6 +110,7 @@ class Samples:
         streams = [s for s in self.streams if not s.stopped and (s.utterance or not s.silence_s)]
         frame = frames.first_transcripts(self.timed_calls, self._all_calls, self._places, streams)
         frame = self._with_clips(frame, self.clips.columns.drop("ref"))
+        frame["weight"] = coverage.by_configuration(self, frame)
         return pd.concat([frame, self.scorer.count(frame["clip"], frame["text"])], axis=1)
 
     def datasets_of(self, system: System) -> list[str]:

@@ -33,9 +33,12 @@ class Deadline:
         """Of the current slice."""
         return self._end - self.now()
 
-    def allows(self, seconds: float) -> bool:
-        """Whether work of this length fits in the slice. Ask only of work that is wanted."""
-        fits = seconds < self.left_s()
+    def allows(self, seconds: float, overrun: bool = False) -> bool:
+        """Whether work of this length fits in the slice or, with `overrun`, before its cutoff.
+
+        Ask only of work that is wanted.
+        """
+        fits = seconds < (self._cutoff - self.now() if overrun else self.left_s())
         self.refusals += not fits
         return fits
 

@@ -1,5 +1,7 @@
 """How a run tells its caller where it is."""
 
+from collections.abc import Callable
+
 
 class Progress:
     """Is told where a run is. This one does nothing.
@@ -8,7 +10,10 @@ class Progress:
     """
 
     def phase(self, label: str, steps: int) -> None:
-        """A phase of `steps` steps begins."""
+        """A phase of `steps` steps begins or, if the label is the same, gets that many more."""
+
+    def expect(self, left_s: Callable[[], float | None]) -> None:
+        """From now on, this gives the seconds that the whole run has left, if they are known."""
 
     def turn(self, system: str) -> None:
         """The next steps are this system's."""

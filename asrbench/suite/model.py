@@ -1,5 +1,6 @@
 """A suite: what to measure, on which audio, with which systems."""
 
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
@@ -11,6 +12,17 @@ from asrbench.suite.budgets import Budget
 from asrbench.suite.fields import Count, Name, Positive, Section
 from asrbench.suite.gating import GateSpec
 from asrbench.suite.measures import DEFAULT_MEASURES, Measures
+from asrbench.suite.quantities import parse_amount
+
+
+def parse_time_limit(typed: object) -> float | None:
+    """In seconds, which a bare number is taken to be in. `none` is no limit."""
+    if typed is None or str(typed).lower() == "none":
+        return None
+    with suppress(ValueError):
+        if (seconds := parse_amount(typed, "s")) > 0:
+            return seconds
+    raise ValueError(f"{typed!r} is not a time above 0, such as 90s, 5min or 1h, or `none`")
 
 
 class Price(Section):
@@ -59,6 +71,8 @@ class Suite(Section):
     seed: Annotated[int, Field(ge=0)] = 0
     schedule: Literal["auto", "blocks"] = "auto"
     """`blocks` keeps one system in memory at a time. `auto` interleaves them if they fit."""
+    time_limit: str | float | None = None
+    """How long `run` may take, such as `5min`. It hears the clips that fit. A gate has its own."""
     timeout_s: Positive | None = None
     """How long one call may take. Left out, 120 s plus 20 times its audio."""
     load_timeout_s: Positive = 1800
@@ -85,6 +99,12 @@ class Suite(Section):
             tuple(value) == STAGES[first : first + len(value)] for first in range(len(STAGES))
         ):
             raise ValueError(f"list consecutive stages, in this order: {', '.join(STAGES)}")
+        return value
+
+    @field_validator("time_limit", mode="before")
+    @classmethod
+    def _is_a_time(cls, value: Any) -> Any:
+        parse_time_limit(value)
         return value
 
     @property

@@ -16,9 +16,6 @@ from asrbench.data.languages import primary_language
 from asrbench.data.spec import DatasetSpec
 from asrbench.errors import InputError
 
-#: A first run takes a sample of this many clips from a larger dataset.
-FIRST_LIMIT = 40
-
 
 class Engine(NamedTuple):
     name: str
@@ -70,6 +67,10 @@ _SUITE = """\
 #
 # `asrbench check --probe` estimates how long this suite takes, and `asrbench run` measures it.
 # Paths are relative to this file.
+
+# A run hears as many clips as fit, and estimates the whole dataset's figures from them.
+# `--resume` refines it. Remove this line to hear every clip, however long that takes.
+time_limit: 5min
 
 datasets:
 {datasets}
@@ -131,7 +132,7 @@ def starter(data: Sequence[Path], folder: Path, language: str, schema: str) -> s
         spec = DatasetSpec.model_validate({"name": name, "path": str(path)})
         if named.is_named(spec.path):
             languages.add(named.set_of(spec).language or language)
-            entries.append(_entry(name, spec.path, "the first run downloads it", limited=True))
+            entries.append(_entry(name, spec.path, "the first run downloads it"))
             continue
         # Data that a run would refuse fails now.
         dataset = load_dataset(spec, Path.cwd(), language=language)
@@ -166,12 +167,11 @@ def _dataset(path: Path, dataset: Dataset) -> str:
     clips = dataset.clips
     minutes = sum(clip.duration_s for clip in clips) / 60
     size = f"clips: {len(clips):,}; minutes: {minutes:,.1f}"
-    return _entry(dataset.name, path.as_posix(), size, limited=len(clips) > FIRST_LIMIT)
+    return _entry(dataset.name, path.as_posix(), size)
 
 
-def _entry(name: str, path: str, remark: str, limited: bool) -> str:
-    limit = f"\n    limit: {FIRST_LIMIT}  # a seeded sample of every length; remove for all"
-    return f"  - name: {_scalar(name)}\n    path: {_scalar(path)}  # {remark}{limit * limited}"
+def _entry(name: str, path: str, remark: str) -> str:
+    return f"  - name: {_scalar(name)}\n    path: {_scalar(path)}  # {remark}"
 
 
 def _systems(demo: bool, languages: set[str]) -> str:

@@ -125,8 +125,9 @@ def test_a_log_gets_the_system_the_count_and_the_time_left(monkeypatch, capsys):
     clock = SimpleNamespace(monotonic=lambda: clock.now, now=0)
     monkeypatch.setattr(progress, "time", clock)
     monkeypatch.setattr(progress, "LINE_S", 0.01)
-    line, printed = "pass 1: [tiny], 20 of 1,220, 10 min left\n", ""
+    line, printed = "pass 1: [tiny], 20 of 1,220; the run has about 10 min left\n", ""
     with progress.ProgressBar() as bar:
+        bar.expect(lambda: 610 - clock.now)
         bar.phase("pass 1", 1220)
         bar.turn("[tiny]")
         clock.now = 10
