@@ -2,23 +2,42 @@
 
 Usage: python benchmarks/cost.py [PART...] [--data data/LibriSpeech] [--keep DIR]
 
-  start     `--help` and `check`, in seconds
-  growth    each command and the Python API at the usual size and ten times that, in 15 minutes
-  busy      the share of a whisper-tiny run that is spent in calls, in 4 minutes
-  sweep-8   the sweep on the 8 clips that are for tuning, in 20 minutes
-  sweep-40  the sweep on 40 other clips, in an hour and a half
+  start       `--help` and `check`, in seconds
+  growth      each command and the Python API at the usual size and ten times that, in 15 minutes
+  agree-40    the elastic model's medians against the plain script's, interleaved, in 2 minutes
+  startup-40  the share of a whisper-tiny run that is loading and warm-up, in 10 minutes
+  plain-2     each measurement's time against the plain script's, in 8 minutes
+  plain-40    the same, in an hour and a half
+  before-10   the sweep's time and intervals against those of commit f371ac6, in 20 minutes
+  before-200  the same, in an hour and a half
+
+The number is that of the clips, and may be another. `--system` and `--measure` run a part of the
+sweep, which is quicker, and is not what the targets are for.
 """
 
 import argparse
+import re
 import sys
 import tempfile
 from pathlib import Path
 from statistics import median
 
+import cost_agree
+import cost_before
 import cost_growth
 import cost_sweep
 from measured import asrbench, show
 
+PARTS = [
+    "start",
+    "growth",
+    "agree-40",
+    "startup-40",
+    "plain-2",
+    "plain-40",
+    "before-10",
+    "before-200",
+]
 DEMO = Path(__file__).parents[1] / "suites" / "demo.yaml"
 
 
@@ -32,29 +51,38 @@ def start() -> bool:
 
 
 def main() -> int:
-    parts = {
-        "start": lambda folder: start(),
-        "growth": lambda folder: cost_growth.measure(options.data, folder),
-        "busy": lambda folder: cost_sweep.whisper_busy(options.data, folder),
-        "sweep-8": lambda folder: cost_sweep.measure(options.data, folder, slice(8)),
-        "sweep-40": lambda folder: cost_sweep.measure(options.data, folder, slice(8, 48)),
+    sized = {
+        "agree": cost_agree.measure,
+        "startup": cost_sweep.whisper_startup,
+        "plain": cost_sweep.measure,
+        "before": cost_before.measure,
     }
+    systems, measures = [system["name"] for system in cost_sweep.SYSTEMS], list(cost_sweep.STEPS)
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
     parser.add_argument("--data", type=Path, default=Path("data/LibriSpeech"))
     parser.add_argument("--keep", type=Path, help="work in this folder, and keep it")
+    parser.add_argument("--system", nargs="+", choices=systems, default=systems)
+    parser.add_argument("--measure", nargs="+", choices=measures, default=measures)
     options = parser.parse_args()
-    if unknown := set(options.parts) - set(parts):
-        parser.error(f"there is no part {unknown.pop()}")
-    met = []
+    for name in options.parts:
+        if not re.fullmatch(rf"start|growth|({'|'.join(sized)})-[1-9]\d*", name):
+            parser.error(f"there is no part {name}")
+    scope, met = cost_sweep.Scope(options.data, options.system, options.measure), []
     with tempfile.TemporaryDirectory() as scratch:
-        for name in options.parts or parts:
+        for name in options.parts or PARTS:
             print(f"== {name}", flush=True)
             folder = (options.keep or Path(scratch)).absolute() / name
             folder.mkdir(parents=True)
-            met.append(parts[name](folder))
+            kind, _, clips = name.partition("-")
+            if clips:
+                met.append(sized[kind](scope, folder, int(clips)))
+            else:
+                met.append(
+                    start() if kind == "start" else cost_growth.measure(options.data, folder)
+                )
     return not all(met)
 
 

@@ -13,11 +13,13 @@ class Cost(NamedTuple):
     #: Of the largest of the command's processes.
     peak_bytes: int
     output: str
+    #: Unix time.
+    began: float
 
 
 def python(*arguments: object, fine: tuple[int, ...] = (0,)) -> Cost:
     with tempfile.TemporaryFile("w+") as output:
-        start = time.perf_counter()
+        began, start = time.time(), time.perf_counter()
         command = [sys.executable, *map(str, arguments)]
         process = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT)
         _, status, used = os.wait4(process.pid, 0)
@@ -27,7 +29,7 @@ def python(*arguments: object, fine: tuple[int, ...] = (0,)) -> Cost:
         if process.returncode not in fine:
             sys.exit(f"{' '.join(command)} exited with {process.returncode}:\n{output.read()}")
         unit = 1 if sys.platform == "darwin" else 1024
-        return Cost(seconds, used.ru_maxrss * unit, output.read())
+        return Cost(seconds, used.ru_maxrss * unit, output.read(), began)
 
 
 def asrbench(*arguments: object, fine: tuple[int, ...] = (0,)) -> Cost:

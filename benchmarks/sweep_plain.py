@@ -1,9 +1,10 @@
 """The full sweep as a plain script: one model and one measurement after another, in one process.
 
-Usage: python benchmarks/sweep_plain.py MANIFEST OUT.json
+Usage: python benchmarks/sweep_plain.py MANIFEST OUT.json [MODEL...] [MEASUREMENT...]
 
 Each measurement warms up, repeats a fixed number of times, and paces every stream. The settings
-are asrbench's defaults. Of asrbench it uses only the elastic model.
+are asrbench's defaults. Of asrbench it uses only the elastic model. Imports and loading are
+charged to a model's first measurement, as they are for asrbench.
 """
 
 import json
@@ -15,9 +16,9 @@ from pathlib import Path
 from statistics import median
 
 import jiwer
+import psutil
 import soundfile
 import torch
-import transformers
 from whisper_normalizer.english import EnglishTextNormalizer
 
 from asrbench.elastic import checkpoint, recognizer
@@ -44,6 +45,8 @@ class Elastic:
 
 class Whisper:
     def __init__(self) -> None:
+        import transformers
+
         transformers.logging.set_verbosity_error()
         name = "openai/whisper-tiny"
         self.processor = transformers.AutoProcessor.from_pretrained(name)
@@ -153,16 +156,19 @@ def beams(model, clips: list[dict]) -> dict:
     return table
 
 
-def main(manifest: str, out: str) -> None:
+def main(manifest: str, out: str, *only: str) -> None:
     clips = [json.loads(line) for line in Path(manifest).read_text().splitlines()]
     results: dict = {"seconds": defaultdict(float)}
-    for name, kind in ("elastic", Elastic), ("whisper-tiny", Whisper):
-        model, results[name] = kind(), {}
-        for measurement in bands, batch, memory, streaming, beams:
-            start = time.perf_counter()
+    models = {"elastic": Elastic, "whisper-tiny": Whisper}
+    steps = [bands, batch, memory, streaming, beams]
+    start = psutil.Process().create_time()
+    for name in [name for name in models if name in only] or models:
+        model, results[name] = models[name](), {}
+        for measurement in [step for step in steps if step.__name__ in only] or steps:
             with torch.inference_mode():
                 results[name][measurement.__name__] = measurement(model, clips)
-            results["seconds"][measurement.__name__] += time.perf_counter() - start
+            results["seconds"][measurement.__name__] += time.time() - start
+            start = time.time()
             Path(out).write_text(json.dumps(results))
 
 

@@ -23,7 +23,7 @@ from asrbench.suite.model import System
 def collect(bench: Bench) -> None:
     """Each system's largest size comes last, and its worker goes on to the batch curve.
 
-    Rising sizes in one worker would be quicker, but read up to 8% too high: see docs/workers.md.
+    Rising sizes in one worker would be quicker, but read up to 6% too high: see docs/workers.md.
     """
     plans = []
     for system in bench.job.suite.systems:
