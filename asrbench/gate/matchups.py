@@ -1,5 +1,6 @@
 """Setting up the two sides of a gate: two systems of a suite, or each system and its past."""
 
+import filecmp
 import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +14,7 @@ from asrbench.gate.ref.checkout import Checkout, is_lfs_pointer
 from asrbench.gate.ref.import_roots import import_roots
 from asrbench.report.numbers import listed
 from asrbench.runner.job import Job
-from asrbench.runner.process import Launch
+from asrbench.runner.process import PACKAGE_DIR, Launch
 from asrbench.runner.worker.identity import named_files
 from asrbench.suite.fields import Section
 from asrbench.suite.model import System
@@ -151,6 +152,7 @@ def _with_past(
     old = replace(old, import_paths=tuple(checkout.root / root for root in roots))
     for root in roots:
         if (checkout.tree / root / "asrbench/adapters/base.py").is_file():
+            _refuse_other_workers(checkout.tree / root / "asrbench")
             new = replace(new, package_dir=checkout.tree / root / "asrbench")
             old = replace(old, package_dir=checkout.root / root / "asrbench")
     for side in new, old:
@@ -158,6 +160,17 @@ def _with_past(
     return Matchup(
         old, new, checkout, stated.model_copy(update={"python": python or stated.python})
     )
+
+
+def _refuse_other_workers(package: Path) -> None:
+    """The working tree's workers must speak the protocol of the asrbench that is running."""
+    names = [path.relative_to(PACKAGE_DIR) for path in PACKAGE_DIR.glob("runner/worker/*.py")]
+    if len(filecmp.cmpfiles(PACKAGE_DIR, package, names, shallow=False)[0]) < len(names):
+        raise InputError(
+            f"the project has its own asrbench, {package}, whose workers differ from those of the "
+            f"one that is running, {PACKAGE_DIR}. Run the gate with the project's: "
+            f"pip install -e {package.parent}"
+        )
 
 
 def _one_interpreter(matchup: Matchup) -> bool:

@@ -13,7 +13,15 @@ from asrbench.gate.ref.pins import changed_pins
 
 #: When the project is asrbench itself, these are under test. The rest of it is the harness.
 _UNDER_TEST = ("adapters", "elastic")
-_HARNESS_AMONG_ADAPTERS = ("base.py", "discovery.py")
+_HARNESS_AMONG_ADAPTERS = (
+    "__init__.py",
+    "base.py",
+    "discovery.py",
+    "sources.py",
+    "remote/__init__.py",
+    "remote/secrets.py",
+    "remote/secret_signs.py",
+)
 _NATIVE = (".c", ".cc", ".cpp", ".h", ".hpp", ".cu", ".pyx", ".rs", ".go")
 _COMPILED = (".so", ".dylib")
 
@@ -119,13 +127,25 @@ class Checkout:
         """One timer must measure both sides, and speak the protocol of this process."""
         for marker in (name for name in self.files if name.endswith("asrbench/adapters/base.py")):
             package = (self.tree / marker).parents[1]
-            for path in self._versioned:
-                if path.is_relative_to(package) and path.suffix == ".py" and path.is_file():
-                    part, *rest = path.relative_to(package).parts
-                    if part not in _UNDER_TEST or "/".join(rest) in _HARNESS_AMONG_ADAPTERS:
-                        self.twin(path).parent.mkdir(parents=True, exist_ok=True)
-                        self.twin(path).unlink(missing_ok=True)
-                        shutil.copyfile(path, self.twin(path))
+            own = (path for path in self._versioned if path.is_relative_to(package))
+            for path in own:
+                if (
+                    path.suffix == ".py"
+                    and path.is_file()
+                    and is_harness(path.relative_to(package))
+                ):
+                    twin = self.twin(path)
+                    twin.parent.mkdir(parents=True, exist_ok=True)
+                    twin.unlink(missing_ok=True)
+                    shutil.copyfile(path, twin)
+                    # A package that has since become this module would hide it.
+                    (twin.with_suffix("") / "__init__.py").unlink(missing_ok=True)
+
+
+def is_harness(name: Path) -> bool:
+    """Whether this file of asrbench does the measuring, and so must be the same for both sides."""
+    part, *rest = name.parts
+    return part not in _UNDER_TEST or "/".join(rest) in _HARNESS_AMONG_ADAPTERS
 
 
 def is_lfs_pointer(path: Path) -> bool:
