@@ -1,10 +1,14 @@
 """How often the gate is right about the elastic model's RTF, and how long it takes beside pyperf.
 
-Usage: python benchmarks/gate.py [same] [slow10] [slow3] [default] [pyperf] [--trials N] [--jobs N]
+Usage: python benchmarks/gate.py [PART...] [--trials N] [--jobs N] [--data PATH]
+The parts are same, slow10, slow3, default, whisper, streaming and pyperf.
 
 With no part it checks the gate's record: no false alarm in 60 trials of `same`, and 19 of 20 of
 `slow10` caught. Half of each run beside a bursty CPU hog. It exits with 1 as soon as the record is
 lost. `default` gates identical code with every default: all bands, batches, chunks and beams.
+`whisper` (whisper-tiny's offline pass) and `streaming` (the elastic model, offline and at three
+chunk sizes) gate unchanged code with the gate's defaults, on up to 40 clips of `--data`. 19 of 20
+should pass within the time limit, so a trial takes up to 5 minutes.
 
 Each trial is appended to the results file, and a later call continues from it. `--trials 0` only
 prints the figures so far. `--jobs` runs that many of the hogged trials at once, which is quicker
@@ -45,8 +49,13 @@ PARTS = {
     "slow10": Part(20, percent=10),
     "slow3": Part(10, percent=3, margin="1%", hogged=False),
     "default": Part(3, hogged=False),
+    "whisper": Part(20),
+    "streaming": Part(20),
     "pyperf": Part(4),
 }
+#: The adapter and the measurements of the parts that gate an engine as it comes.
+UNCHANGED = {"whisper": ("whisper", ["rtf"]), "streaming": ("elastic", ["rtf", "streaming"])}
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 RECORD = ["same", "slow10"]
 
 
@@ -84,13 +93,29 @@ def gate_trial(part: Part, seed: int, manifest: Path, checkpoint: str) -> dict:
     if part is PARTS["default"]:
         suite = {key: suite[key] for key in ("seed", "systems")}
         suite["datasets"] = [{"name": "demo", "path": "asrbench:demo"}]
+    return run_gate(suite, part.margin, ONE_THREAD)
+
+
+def unchanged_trial(name: str, seed: int, data: str) -> dict:
+    adapter, measure = UNCHANGED[name]
+    path = str(Path(data).resolve()) if Path(data).exists() else data
+    suite = {
+        "seed": seed,
+        "datasets": [{"name": "clips", "path": path, "limit": 40}],
+        "systems": [{"name": side, "adapter": adapter} for side in ("old", "new")],
+        "measure": measure,
+    }
+    return run_gate(suite, PARTS[name].margin, {})
+
+
+def run_gate(suite: dict, margin: str, environment: dict[str, str]) -> dict:
     with tempfile.TemporaryDirectory() as scratch:
         path, out = Path(scratch, "suite.yaml"), Path(scratch, "out")
         path.write_text(json.dumps(suite))
         command = [sys.executable, "-m", "asrbench", "gate", path, "--out", out]
-        command += ["--baseline", "old", "--candidate", "new", "--margin", part.margin]
+        command += ["--baseline", "old", "--candidate", "new", "--margin", margin]
         started = time.monotonic()
-        done = subprocess.run(command, capture_output=True, text=True)
+        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
         seconds = time.monotonic() - started
         if done.returncode not in VERDICTS:
             sys.exit(done.stdout + done.stderr)
@@ -100,6 +125,11 @@ def gate_trial(part: Part, seed: int, manifest: Path, checkpoint: str) -> dict:
         "seconds": round(seconds, 1),
         "blocks": result["blocks"],
         "percent": [round(check["change"], 1) for check in result["checks"] if check["blocks"]][:4],
+        "undecided": [
+            f"{check['metric']} {check['where']}"
+            for check in result["checks"]
+            if check["status"] == "inconclusive"
+        ],
     }
 
 
@@ -113,7 +143,9 @@ def pyperf_trial(number: int, manifest: Path, checkpoint: str, folder: Path) -> 
             command = [sys.executable, HERE / "gate_pyperf.py", manifest, checkpoint, "-o", run]
             command += ["--inherit-environ", "OMP_NUM_THREADS,OPENBLAS_NUM_THREADS"]
             started = time.monotonic()
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(
+                command, check=True, stdout=subprocess.DEVNULL, env=os.environ | ONE_THREAD
+            )
             run.with_suffix(".seconds").write_text(str(time.monotonic() - started))
 
     def differs(*options: str) -> bool:
@@ -158,6 +190,12 @@ def summarise(trials: list[dict]) -> None:
     target(
         "default", "every default: all pass", count("default", "pass") == len(by_part["default"])
     )
+    for name in UNCHANGED:
+        own = by_part[name]
+        # The last pair of calls is finished, so the limit has a tenth to spare.
+        passed = sum(trial["verdict"] == "pass" and trial["seconds"] <= 330 for trial in own)
+        wording = f"{name}: {passed} of {len(own)} passed in time (target 95%)"
+        target(name, wording, passed >= 0.95 * len(own))
     if by_part["same"] and (peer := by_part["pyperf"]):
         ours, theirs = (
             median(trial["seconds"] for trial in own) for own in (by_part["same"], peer)
@@ -182,12 +220,12 @@ def main() -> None:
     parser.add_argument("--trials", type=int, help="the number of trials to reach in each part")
     parser.add_argument("--results", type=Path, default=Path("reports/gate-benchmark.jsonl"))
     parser.add_argument("--checkpoint", default="elastic", help="a packaged name or a full path")
+    parser.add_argument("--data", default="asrbench:demo", help="for whisper and streaming")
     parser.add_argument("--hogs", type=int, default=1, help="the number of hog processes")
     parser.add_argument("--longest", type=float, default=10, help="the longest demo clip, in s")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}")
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     results = arguments.results
     results.parent.mkdir(parents=True, exist_ok=True)
     results.touch()
@@ -210,6 +248,8 @@ def main() -> None:
             if name == "pyperf":
                 folder = results.with_suffix(".pyperf")
                 trial |= pyperf_trial(number, manifest, arguments.checkpoint, folder)
+            elif name in UNCHANGED:
+                trial |= unchanged_trial(name, number, arguments.data)
             else:
                 trial |= gate_trial(PARTS[name], number, manifest, arguments.checkpoint)
         trials.append(trial)

@@ -32,7 +32,7 @@ def gate(
     ] = None,
     time_limit: Annotated[
         str | None,
-        typer.Option(metavar="TIME", help="Start no block after this, such as 90s. Default: 5min."),
+        typer.Option(metavar="TIME", help="How long it may take, such as 90s. Default: 5min."),
     ] = None,
     baseline_python: Annotated[
         str | None, typer.Option(metavar="PATH", help="The interpreter that runs the baseline.")

@@ -1,5 +1,6 @@
 """One block: a fresh worker for each side, and the same clips through both."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -26,6 +27,10 @@ class Step(NamedTuple):
 
     setting: Setting
     tasks: list[Task]
+    #: A short task that is not timed, for the calls that are discarded.
+    spare: Task | None = None
+    #: No further task is begun after this time. Those that were not are taken out of `tasks`.
+    until: float = math.inf
 
 
 @dataclass
@@ -65,7 +70,8 @@ def run_steps(
                     with _blaming(bench, name):
                         memory.setdefault(step.setting, {})[name] = _read_memory(bench, name, step)
             else:
-                _interleave(bench, names, step, pair)
+                leads = names[0] == order[0]
+                _interleave(bench, names, step if leads else step._replace(until=math.inf), pair)
             audio_s = sum(bench.job.audio_s(task.clips) for task in step.tasks) * len(names) / 2
             block.costs.append((step.setting, time.monotonic() - started, audio_s))
             if faults(log):
@@ -107,8 +113,21 @@ def _interleave(bench: Bench, names: Sequence[str], step: Step, pair: Pair) -> N
         for name in names:
             with _blaming(bench, name):
                 bench.worker(name).ask("ignore_contention")
-    tasks = {name: [_own(task, bench, name) for task in step.tasks] for name in names}
-    bench.interleave(tasks, "", slot=SLOT)
+    begun: set[Clips] = set()
+
+    def skip(log: SampleLog, name: str, task: Task) -> bool:
+        """A pair that has begun is finished, or a stall that used up the time would be lost."""
+        if task.repeat != step.tasks[0].repeat:
+            return True
+        if not begun or time.monotonic() < step.until:
+            begun.add(task.clips)
+        return task.clips not in begun
+
+    offered = [*filter(None, [step.spare]), *step.tasks]
+    tasks = {name: [_own(task, bench, name) for task in offered] for name in names}
+    bench.interleave(tasks, "", skip=skip, slot=SLOT)
+    if begun:
+        step.tasks[:] = [task for task in step.tasks if task.clips in begun]
 
 
 @contextmanager

@@ -30,45 +30,60 @@ OFFLINE = Setting("offline")
 class Planner:
     """Turns what the probes ask for into steps, and keeps count of the time that they take."""
 
-    def __init__(self, context: Context, load_s: float, limit_s: float, deadline: float) -> None:
-        self._context, self._limit_s, self._deadline = context, limit_s, deadline
+    def __init__(self, context: Context, load_s: float, limit_s: float) -> None:
+        self._context, self._limit_s = context, limit_s
         self._repeat_s = max(REPEAT_SHARE * load_s, REPEAT_S)
         self._repeats = count()
         #: For each setting, each step's seconds for a second of audio.
         self._costs: dict[Setting, list[float]] = defaultdict(list)
-        #: How long the last block spent on new clips alone.
-        self.coverage_s = 0.0
+        #: How long each setting's rounds took, in the last block that had any.
+        self._rounds_s: dict[Setting, float] = {}
+        #: How long the last block spent on its steps, and on those for new clips alone.
+        self.steps_s = self._coverage_s = 0.0
+        #: Whether time ran out before the last block had all of its rounds.
+        self.cut = False
 
-    def steps(self, probes: Sequence[Probe], number: int, plain: Setting) -> Iterator[Step]:
+    def steps(
+        self, probes: Sequence[Probe], number: int, plain: Setting, until: float
+    ) -> Iterator[Step]:
         """The steps of block `number`. Each is chosen once the one before it has been done.
 
-        Memory at batch 1 is read after some work at the `plain` setting.
+        Memory at batch 1 is read after some work at the `plain` setting. No step but the first
+        begins after `until`.
         """
-        # A task's `repeat` says which side goes first, and the sides take turns to open a block.
-        last = next(self._repeats)
-        self._repeats = count(last + (last + number) % 2)
-        groups = _by_setting(p for p in probes if p.question.setting.measure not in APART)
-        due = [setting for setting, own in groups.items() if any(p.due(number) for p in own)]
-        budget_s = self._limit_s * (FIRST_SHARE if number < MIN_BLOCKS else LATER_SHARE)
-        self.coverage_s = 0
-        for setting, own in groups.items():
-            if setting.measure == "memory":
-                yield from self._memory(own[0], plain, groups)
-                continue
-            yield from self._rounds(setting, own, self._repeat_s / len(groups), number)
-            if setting in due:
-                started, waiting = time.monotonic(), len(due) - due.index(setting)
-                until = min(started + (budget_s - self.coverage_s) / waiting, self._deadline)
-                while time.monotonic() < until and (keys := self._due(own, number)):
-                    yield self._step(own[0], setting, keys)
-                self.coverage_s += time.monotonic() - started
+        self.steps_s, self._coverage_s, self.cut = 0, 0, False
+        rounds_s: dict[Setting, float] = defaultdict(float)
+        for done, (step, is_round) in enumerate(self._plan(probes, number, plain)):
+            if done and time.monotonic() >= until:
+                self.cut = True
+                return
+            started, setting, wanted = time.monotonic(), step.setting, len(step.tasks)
+            yield step._replace(until=until)
+            seconds = time.monotonic() - started
+            self.steps_s += seconds
+            if setting.measure != "memory":
+                self._context.heard[setting].update(k for task in step.tasks for k in task.clips)
+            if is_round:
+                rounds_s[setting] += seconds * wanted / len(step.tasks)
+                self._rounds_s[setting] = rounds_s[setting]
+                self.cut = len(step.tasks) < wanted
+            else:
+                self._coverage_s += seconds
 
-    def reruns(self, probes: Sequence[Probe]) -> list[Step]:
-        steps = []
+    def reruns(self, probes: Sequence[Probe], until: float) -> Iterator[Step]:
         for setting, own in _by_setting(probes).items():
-            if calls := dict.fromkeys(clips for probe in own for clips in probe.reruns()):
-                steps.append(Step(setting, self._tasks(setting, calls)))
-        return steps
+            calls = dict.fromkeys(clips for probe in own for clips in probe.reruns())
+            if calls and time.monotonic() < until:
+                yield Step(
+                    setting, self._tasks(setting, calls), self._spare(own[0], setting), until
+                )
+
+    def rounds_s(self, setting: Setting) -> float:
+        """About how long a block spends on a setting. An untried one is taken to be middling."""
+        if setting.measure in APART or setting in self._rounds_s:
+            return self._rounds_s.get(setting, 0)
+        timed = [s for own, s in self._rounds_s.items() if own.measure != "memory"]
+        return 0 if setting.measure == "memory" else median(timed or [0])
 
     def learn(self, block: Block) -> None:
         for setting, seconds, audio_s in block.costs:
@@ -77,8 +92,30 @@ class Planner:
     def time_for(self, clips: Iterable[tuple[Setting, str]]) -> float:
         """About how long both sides would take over these clips, each at its setting."""
         cost = {setting: median(own) for setting, own in self._costs.items()}
-        lengths = self._context.clips
-        return sum(cost.get(setting, 0) * lengths[key].duration_s for setting, key in set(clips))
+        untried, lengths = cost.get(OFFLINE, 0), self._context.clips
+        return sum(cost.get(own, untried) * lengths[key].duration_s for own, key in set(clips))
+
+    def _plan(
+        self, probes: Sequence[Probe], number: int, plain: Setting
+    ) -> Iterator[tuple[Step, bool]]:
+        """Each step, and whether every block needs its like. The others are for new clips."""
+        # A task's `repeat` says which side goes first, and the sides take turns to open a block.
+        last = next(self._repeats)
+        self._repeats = count(last + (last + number) % 2)
+        groups = _by_setting(p for p in probes if p.question.setting.measure not in APART)
+        due = [setting for setting, own in groups.items() if any(p.due(number) for p in own)]
+        budget_s = self._limit_s * (FIRST_SHARE if number < MIN_BLOCKS else LATER_SHARE)
+        for setting, own in groups.items():
+            if setting.measure == "memory":
+                yield from ((step, True) for step in self._memory(own[0], plain, groups))
+                continue
+            rounds = self._rounds(setting, own, self._repeat_s / len(groups), number)
+            yield from ((step, True) for step in rounds)
+            if setting in due:
+                waiting = len(due) - due.index(setting)
+                until = time.monotonic() + (budget_s - self._coverage_s) / waiting
+                while time.monotonic() < until and (keys := self._due(own, number)):
+                    yield self._step(own[0], setting, keys), False
 
     def _rounds(
         self, setting: Setting, probes: Sequence[Probe], repeat_s: float, number: int
@@ -97,7 +134,8 @@ class Planner:
             now = time.monotonic()
             if done == 1:
                 warm = now
-                repeat_s = max(repeat_s, warm - started) if number >= MIN_BLOCKS else repeat_s
+            elif done == 2 and number >= MIN_BLOCKS:
+                repeat_s = max(repeat_s, (warm - started) - (now - warm))
             if self._context.is_paced(setting) or now - started > self._limit_s / (4 * MIN_BLOCKS):
                 return
             cheap = setting == OFFLINE and calls.total() < CHEAP_CALLS and now - warm < CHEAP_S
@@ -132,18 +170,31 @@ class Planner:
             batches = buckets([*probe.question.clips], setting.batch_size)
             holding = {key: batch for batch in reversed(batches) for key in batch}
             calls = dict.fromkeys(holding[key] for key in keys)
-        self._context.heard[setting].update(key for clips in calls for key in clips)
-        return Step(setting, self._tasks(setting, calls))
+        return Step(setting, self._tasks(setting, calls), self._spare(probe, setting))
+
+    def _spare(self, probe: Probe, setting: Setting) -> Task | None:
+        """The shortest clip. A step's own may all be long, and most of a block be thrown away."""
+        if setting.batch_size > 1:
+            return None
+        clips = self._context.clips
+        keys = clips if setting.measure == "offline" else probe.question.clips
+        return self._task(setting, -1)._replace(
+            clips=(min(keys, key=lambda key: clips[key].duration_s),)
+        )
 
     def _tasks(self, setting: Setting, calls: Iterable[Clips]) -> list[Task]:
-        task = Task(setting.measure, (), setting.beam_size, next(self._repeats))
+        task = self._task(setting, next(self._repeats))
+        return [task._replace(clips=clips) for clips in calls]
+
+    def _task(self, setting: Setting, repeat: int) -> Task:
+        task = Task(setting.measure, (), setting.beam_size, repeat)
         if setting.chunk_ms:
             task = task._replace(
                 chunk_ms=setting.chunk_ms,
                 clock="paced" if self._context.is_paced(setting) else "replay",
                 silence_s=setting.silence_s,
             )
-        return [task._replace(clips=clips) for clips in calls]
+        return task
 
 
 def _by_setting(probes: Iterable[Probe]) -> dict[Setting, list[Probe]]:

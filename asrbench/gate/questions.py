@@ -249,9 +249,11 @@ class _Places:
             yield Place({"traffic": traffic, "level": level}, setting, [*self._clips])
 
 
-def unanswerable(question: Question, baseline: Abilities, candidate: Abilities) -> Check | None:
+def unanswerable(
+    question: Question, measures: Measures, baseline: Abilities, candidate: Abilities
+) -> Check | None:
     """The result of a question that needs no measuring, because a side cannot answer it."""
-    lacks = _lack(question, baseline), _lack(question, candidate)
+    lacks = _lack(question, measures, baseline), _lack(question, measures, candidate)
     if not question.clips and not all(lacks):
         reason = "no clips in the band" if question.table == "rtf" else "too few clips"
         return question.check("skipped", reason=reason)
@@ -268,7 +270,7 @@ def one_sided(question: Question, baseline: str | None, candidate: str | None) -
     return None
 
 
-def _lack(question: Question, can: Abilities) -> str | None:
+def _lack(question: Question, measures: Measures, can: Abilities) -> str | None:
     setting = question.setting
     if setting.measure == "memory" and can.remote:
         return "runs in a server"
@@ -277,7 +279,7 @@ def _lack(question: Question, can: Abilities) -> str | None:
     if setting.measure == "streaming":
         return None if can.streams else "lacks `stream`"
     if setting.traffic == "streams":
-        return obstacle("streams", can) and "takes no concurrent streams"
+        return obstacle("streams", can, measures.load) and "takes no concurrent streams"
     if setting.beam_size and not can.beams:
         return "takes no beam size"
     return None if can.offline else "lacks `transcribe`"

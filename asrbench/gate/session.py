@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from asrbench.errors import InputError
-from asrbench.gate import matchups
+from asrbench.gate import matchups, threads
 from asrbench.gate.block import faults
 from asrbench.gate.exports import write_exports
 from asrbench.gate.matchups import Matchup
@@ -25,9 +25,10 @@ from asrbench.report.portability import overview
 from asrbench.results.conditions import conditions
 from asrbench.results.folder import output_folder, refuse_occupied
 from asrbench.results.log import SampleLog
-from asrbench.results.records import End, Reference, Start, Stream
+from asrbench.results.records import End, Engine, Reference, Start, Stream
 from asrbench.results.rows import Row
 from asrbench.results.samples import Samples
+from asrbench.runner import hardware, neighbours
 from asrbench.runner.job import Job
 from asrbench.runner.progress import Progress
 from asrbench.runner.provenance import new_log
@@ -61,7 +62,7 @@ class Request:
 
 def run_gate(request: Request, progress: Progress | None = None) -> tuple[GateResult, Path]:
     """Gate, and return the result with its folder. Ctrl-C gives an incomplete result."""
-    started = time.monotonic()
+    started, cpu = time.monotonic(), neighbours.read()
     suite = read_suite(request.suite)
     options = {"margin": request.margin, "time_limit_s": request.time_limit_s}
     gate = suite.gate.model_copy(update={k: v for k, v in options.items() if v is not None})
@@ -70,21 +71,26 @@ def run_gate(request: Request, progress: Progress | None = None) -> tuple[GateRe
         folder = stack.enter_context(output_folder(request.out, f"{suite.name}-gate"))
         refuse_occupied(folder)
         pairs, notes = _matchups(request, job, stack)
+        host = hardware.this_host()
+        crowded = threads.crowded(pairs, cpu, bool(host.gpus))
         systems = [
             side.system.model_copy(
-                update={"measure": gate_measures(job.suite, own.candidate.system)}
+                update={
+                    "measure": gate_measures(job.suite, own.candidate.system),
+                    "threads": 1 if own in crowded else side.system.threads,
+                }
             )
             for own in pairs
             for side in (own.baseline, own.candidate)
         ]
         job = replace(job, suite=job.suite.model_copy(update={"systems": systems, "budgets": []}))
-        log = new_log(job)
+        log = new_log(job, host)
         log.append(Start())
         trials, stopped = [], []
-        deadline = time.monotonic() + gate.time_limit_s
+        deadline = started + gate.time_limit_s
         try:
             for done, pair in enumerate(pairs):
-                trials.append(Trial(job, pair, log, progress or Progress()))
+                trials.append(Trial(job, pair, log, progress or Progress(), pair in crowded))
                 trials[-1].run((deadline - time.monotonic()) / (len(pairs) - done), len(pairs))
                 if faults(log):
                     break
@@ -93,9 +99,10 @@ def run_gate(request: Request, progress: Progress | None = None) -> tuple[GateRe
         except KeyboardInterrupt:
             stopped = ["The gate was stopped before its verdict."]
         checks = [check for trial in trials for check in trial.checks]
-        failures = _failures(log) + stopped
+        failures = _failures(log) + [line for trial in trials for line in trial.advice] + stopped
         verdict = verdict_of(checks, failures)
         notes += dict.fromkeys(note for trial in trials for note in trial.notes)
+        notes += _one_thread(crowded, log)
         result = GateResult(
             name=str(suite.name),
             verdict=verdict,
@@ -143,6 +150,16 @@ def _failures(log: SampleLog) -> list[str]:
 def _more_s(trials: Sequence[Trial]) -> float | None:
     needs = [trial.more_s for trial in trials]
     return None if None in needs else sum(filter(None, needs))
+
+
+def _one_thread(crowded: Sequence[Matchup], log: SampleLog) -> list[str]:
+    local = {engine.system for engine in log.all(Engine) if not engine.abilities.remote}
+    names = [own.pair.candidate for own in crowded if own.pair.candidate in local]
+    note = (
+        f"Other programs were using the CPU, so both sides of {listed(names)} ran on one thread. "
+        "A change in how well they use more was not gated; set `threads` to gate that."
+    )
+    return [note] if names else []
 
 
 def _samples(log: SampleLog) -> list[str]:

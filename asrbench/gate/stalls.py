@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asrbench.gate.sequential import MIN_BLOCKS, Bounds, Estimate, around, mean_bounds
+from asrbench.gate.sequential import MIN_BLOCKS, Bounds, Estimate, Look, around, mean_bounds
 
 #: A stall is off by this many standard deviations, by this share, and by this long.
 STALL_DEVIATIONS, STALL_SHARE, STALL_MS = 5, 0.25, 1
@@ -85,7 +85,7 @@ class Stalls:
         return [*map(np.array, blocks.values())]
 
     def change(
-        self, weight: Callable[[Clips], float], chance: Callable[[Clips], float], metrics: int
+        self, weight: Callable[[Clips], float], chance: Callable[[Clips], float], look: Look
     ) -> Estimate:
         """The change of the total in percent or, for delays, of the mean.
 
@@ -106,11 +106,11 @@ class Stalls:
         more, per = (weights * values[sources] for values in (self._new - self._old, base))
         # Each block counts alike, since a worker's luck is the same however long it works.
         rest = np.bincount(blocks, more - more.sum() / per.sum() * per) / np.bincount(blocks)
-        bounds = mean_bounds(more.sum() / per.sum() + rest / per.mean(), metrics)
+        bounds = mean_bounds(more.sum() / per.sum() + rest / per.mean(), look)
         level = float(weights @ self._old[sources] / (weights @ self._sizes[sources]))
         if slow:
             whole = total(base, [*self._runs])
-            apart = self._slow_total(weight, chance, int(blocks.max()) + 1, metrics)
+            apart = self._slow_total(weight, chance, int(blocks.max()) + 1, look)
             bounds = bounds.times(1 - total(base, slow) / whole).plus(apart.times(1 / whole))
             level = total(self._old, [*self._runs]) / total(self._sizes, [*self._runs])
         # Nothing passes whose stalls came to more than the margin, bar the longest on each side.
@@ -126,19 +126,19 @@ class Stalls:
         weight: Callable[[Clips], float],
         chance: Callable[[Clips], float],
         blocks: int,
-        metrics: int,
+        look: Look,
     ) -> Bounds:
         """The time that slow clips add, with those like them that are still unheard."""
         runs = [weight(own) * (self._new - self._old)[self._runs[own]] for own in self.slow]
         added, chances = np.array([r.mean() for r in runs]), np.array([*map(chance, self.slow)])
         unheard = added * (1 / chances - 1)
         doubt = math.sqrt(added**2 @ ((1 - chances) / chances**2))
-        guess = around(float(unheard.sum()), doubt, len(self._runs) - 1, blocks, metrics)
+        guess = around(float(unheard.sum()), doubt, len(self._runs) - 1, blocks, look)
         # There may be no more of them, but not fewer than none.
         low = max(guess.low, 0) if (added > 0).all() else guess.low
         high = min(guess.high, 0) if (added < 0).all() else guess.high
         noise = math.sqrt(sum(r.var(ddof=1) / len(r) for r in runs))
-        heard = around(float(added.sum()), noise, sum(len(r) - 1 for r in runs), blocks, metrics)
+        heard = around(float(added.sum()), noise, sum(len(r) - 1 for r in runs), blocks, look)
         return heard.plus(Bounds(guess.value, low, high))
 
     def _find(self) -> tuple[np.ndarray, np.ndarray]:

@@ -2,8 +2,9 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 from statistics import median
 
 from asrbench.errors import InputError
@@ -12,12 +13,12 @@ from asrbench.gate.block import Block, Step, faults, run_steps, unfit
 from asrbench.gate.matchups import Matchup, refuse_pointers
 from asrbench.gate.plan import OFFLINE, Planner
 from asrbench.gate.probes import Context, Probe, probe_for
-from asrbench.gate.questions import PACED, Question, questions, stem, unanswerable
+from asrbench.gate.questions import PACED, Question, Setting, questions, stem, unanswerable
 from asrbench.gate.rows import APART, run_apart
-from asrbench.gate.sequential import MIN_BLOCKS
+from asrbench.gate.sequential import MIN_BLOCKS, Look
 from asrbench.gate.stalls import RECURRENCES
 from asrbench.gate.verdict import LOAD_TIME, Check, Sides
-from asrbench.report.numbers import counted, listed
+from asrbench.report.numbers import listed
 from asrbench.results.log import SampleLog
 from asrbench.results.records import Loaded
 from asrbench.runner.bench import Bench
@@ -31,7 +32,13 @@ SUSPECT = 2
 class Trial:
     """The gate of one candidate against its baseline."""
 
-    def __init__(self, job: Job, matchup: Matchup, log: SampleLog, progress: Progress) -> None:
+    def __init__(
+        self, job: Job, matchup: Matchup, log: SampleLog, progress: Progress, crowded: bool = False
+    ) -> None:
+        """`crowded` means that the machine has no two cores free."""
+        old, new = matchup.baseline.system, matchup.candidate.system
+        # Each block forks from a new template, so blocks still differ as processes do.
+        self._forks = crowded and not matchup.checkout and old.adapter == new.adapter
         self._matchup, self._log, self._progress = matchup, log, progress
         self._suite, self._pair = job.suite, matchup.pair
         launches = {
@@ -46,6 +53,11 @@ class Trial:
         #: The probes of what is only listed. They see the first blocks.
         self._ungated: list[Probe] = []
         self.blocks = 0
+        #: The blocks that have measured all that was open, and the settings that any has.
+        self._whole = 0
+        self._tried: set[Setting] = set()
+        #: What the last block took besides its steps: loading, reruns, fleets and load.
+        self._overhead_s = 0.0
         #: About how much longer it would take to decide. None if no likely time would do.
         self.more_s: float | None = 0
 
@@ -59,6 +71,18 @@ class Trial:
         return (
             sides.compare_sides(self._matchup, engines, self._code) if len(engines) == 2 else None
         )
+
+    @property
+    def advice(self) -> list[str]:
+        """What to do where the code of a git ref fails, and today's does not."""
+        checkout, failed = self._matchup.checkout, {f.system for f in faults(self._log)}
+        if not checkout or failed != {self._pair.baseline}:
+            return []
+        return [
+            f"Only the baseline failed. Its code is from {checkout.ref}, but it runs in today's "
+            "asrbench, so that one timer measures both sides. If it was written for an older "
+            "release, gate against a commit that has the upgrade."
+        ]
 
     @property
     def notes(self) -> Iterator[str]:
@@ -86,48 +110,61 @@ class Trial:
         started = time.monotonic()
         deadline = started + limit_s
         with self.bench:
-            self._load("loading both sides")
+            self._progress.phase(f"{self._pair.candidate}: loading both sides", 0)
+            self._load()
             if faults(self._log):
                 return
-            planner = Planner(self._context, time.monotonic() - started, limit_s, deadline)
+            planner = Planner(self._context, time.monotonic() - started, limit_s)
             self._pose(systems)
-            # The blocks that have measured all that was open, and how long the last one took.
-            whole, whole_s = 0, 0.0
-            while (asked := self._open()) and (not self.blocks or time.monotonic() < deadline):
-                too_late = time.monotonic() + (MIN_BLOCKS - 1 - whole) * whole_s > deadline
-                suspects = self._suspects(asked) if too_late else []
+            while asked := self._next(planner, deadline - time.monotonic()):
+                self._progress.phase(f"{self._pair.candidate}: {self._status(asked)}", len(asked))
                 if self.blocks:
                     started = time.monotonic()
                     self.bench.retire()
-                    self._load(self._status(suspects or asked))
-                else:
-                    self._say(self._status(asked))
-                self._measure(planner, suspects or asked)
+                    self._load()
+                # A first block that takes half of the time leaves too little for a pass.
+                self._measure(planner, asked, deadline - (0 if self.blocks else limit_s / 2))
                 if faults(self._log):
                     return
+                self._whole += not planner.cut and len(asked) == len(self._open())
                 self.blocks += 1
-                if not suspects:
-                    whole, whole_s = whole + 1, time.monotonic() - started
+                self._overhead_s = time.monotonic() - started - planner.steps_s
                 self._answer(planner, deadline - time.monotonic())
-                self._look_ahead(planner, whole_s - planner.coverage_s)
+            if self._open():
+                self._context.look = self._context.look._replace(last=True)
+                self._answer(planner, 0)
 
-    def _say(self, doing: str) -> None:
-        self._progress.phase(f"{self._pair.candidate}: {doing}", 0)
-        self._progress.advance()
+    def _next(self, planner: Planner, left_s: float) -> list[Probe]:
+        """What the next block measures: all that is open, for as long as a pass is within reach."""
+        asked = self._open()
+        if not self.blocks:
+            return asked
+        if left_s <= 0:
+            return []
+        block_s = self._time_for(planner, dict.fromkeys(asked, 1))
+        if self._whole >= MIN_BLOCKS and not any(probe.lacking() for probe in asked):
+            # A small part of a block would be noisier than the rest, and widen the last interval.
+            return asked if (block_s + self._overhead_s) / 2 < left_s else self._suspects(asked)
+        if (MIN_BLOCKS - 1 - self._whole) * block_s < left_s:
+            return asked
+        untried = [probe for probe in asked if probe.question.setting not in self._tried]
+        return self._suspects(asked) or untried or asked
 
     def _status(self, asked: Sequence[Probe]) -> str:
         """What the next block is for, in words."""
         if self.blocks < MIN_BLOCKS:
-            figures = counted(len(asked), "figure")
-            return f"comparing {figures}, repeat {self.blocks + 1} of at least {MIN_BLOCKS}"
-        names = listed([self._answers[probe.question].label for probe in asked], 3)
-        return f"measuring again, as it is still undecided on {names}"
+            return f"repeat {self.blocks + 1} of at least {MIN_BLOCKS}, figures measured"
+        names = listed([self._answers[probe.question].label for probe in asked], 2)
+        return f"repeat {self.blocks + 1}, still undecided on {names}"
 
-    def _load(self, doing: str) -> None:
-        self._say(doing)
+    def _load(self) -> None:
         checkout = self._matchup.checkout
         try:
-            self.bench.load(together=True)
+            self.bench.load(together=not self._forks)
+        except InputError as error:
+            if checkout and self.bench.lost == {self._pair.baseline}:
+                raise InputError(*map(checkout.shorten, error.problems), *self.advice) from None
+            raise
         finally:
             if checkout and self.bench.lost:  # the likeliest reason that weights do not load
                 refuse_pointers(
@@ -141,34 +178,50 @@ class Trial:
         both = [self.bench.engines[name].abilities for name in self._pair]
         system = self._suite.system(self._pair.candidate)
         for question in questions(self._suite, system, self._context.clips, both):
-            if known := unanswerable(question, *both):
+            if known := unanswerable(question, self._suite.measures(system), *both):
                 self._answers |= {question: known} if question.gated else {}
             elif not question.gated:
                 self._ungated.append(probe_for(question, self._context))
             elif (probe := probe_for(question, self._context)).applies:
                 self._probes.append(probe)
                 self._answers[question] = probe.check()
-        self._context.questions = max(len(self._open()), 1) * systems
+        self._context.look = Look(max(len(self._open()), 1) * systems)
         self._refuse_vacuous()
 
-    def _measure(self, planner: Planner, asked: Sequence[Probe]) -> None:
+    def _measure(self, planner: Planner, asked: Sequence[Probe], until: float) -> None:
         """Run one block, and again whatever stalled in it."""
         offline = all(self.bench.engines[name].abilities.offline for name in self._pair)
         streams = (p.question.setting for p in (*self._probes, *self._ungated))
         plain = OFFLINE if offline else next((s for s in streams if s.chunk_ms), OFFLINE)
-        block = self._run(Block(self.blocks), planner.steps(asked, self.blocks, plain))
-        planner.learn(block)
+        # Sides that do not fit in memory together each get half of the time.
+        first_until = (time.monotonic() + until) / 2 if self.bench.alone else until
+        steps = planner.steps(asked, self.blocks, plain, first_until)
+        planner.learn(self._run(Block(self.blocks), self._counting(steps, asked)))
         for _ in range(RECURRENCES - 1):
-            if not faults(self._log) and (steps := planner.reruns(self._probes)):
-                self._run(Block(self.blocks, rerun=True), steps)
+            if not faults(self._log) and (again := [*planner.reruns(self._probes, until)]):
+                self._run(Block(self.blocks, rerun=True), again)
         for table in APART:
             own = [probe.question for probe in asked if probe.question.table == table]
-            if own and not faults(self._log):
+            if own and not faults(self._log) and (time.monotonic() < until or not self._tried):
                 block = Block(self.blocks)
                 run_apart(self.bench, self._pair, block, own)
                 for setting, pairs in block.samples.items():
                     self._context.heard[setting].update(k for old, _ in pairs for k in old.clips)
                 self._show(block)
+                for question in own:
+                    self._tried.add(question.setting)
+                    self._progress.advance()
+
+    def _counting(self, steps: Iterable[Step], asked: Sequence[Probe]) -> Iterator[Step]:
+        """These steps, with the progress told of each figure once its setting is done."""
+        figures = Counter(probe.question.setting for probe in asked)
+        for setting, own in groupby(steps, lambda step: step.setting):
+            for step in own:
+                self._progress.turn("")
+                yield step
+            self._tried.add(setting)
+            for _ in range(figures.pop(setting, 0)):
+                self._progress.advance()
 
     def _run(self, block: Block, steps: Iterable[Step]) -> Block:
         run_steps(self.bench, self._pair, block, steps, self._inspect)
@@ -191,14 +244,21 @@ class Trial:
         for probe in self._probes:
             self._answers[probe.question] = self._unfit(probe.question) or probe.check()
         self._refuse_vacuous()
+        self._look_ahead(planner)
 
-    def _look_ahead(self, planner: Planner, block_s: float) -> None:
-        asked = self._open()
-        blocks = [self._answers[probe.question].more_blocks for probe in asked]
-        clips_s = planner.time_for((p.question.setting, k) for p in asked for k in p.lacking())
-        self.more_s = (
-            None if None in blocks else clips_s + block_s * max(filter(None, blocks), default=0)
-        )
+    def _look_ahead(self, planner: Planner) -> None:
+        needs = {probe: self._answers[probe.question].more_blocks for probe in self._open()}
+        clips_s = planner.time_for((p.question.setting, k) for p in needs for k in p.lacking())
+        blocks = {probe: count for probe, count in needs.items() if count is not None}
+        self.more_s = clips_s + self._time_for(planner, blocks) if blocks == needs else None
+
+    def _time_for(self, planner: Planner, blocks: Mapping[Probe, int]) -> float:
+        """About how long it takes to give each of these probes so many more blocks."""
+        most: Counter[Setting] = Counter()
+        for probe, count in blocks.items():
+            most |= {probe.question.setting: count}
+        rounds_s = sum(count * planner.rounds_s(setting) for setting, count in most.items())
+        return rounds_s + self._overhead_s * max(most.values(), default=0)
 
     def _unfit(self, question: Question) -> Check | None:
         """The answer at a batch size that has run out of memory."""

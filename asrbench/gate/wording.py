@@ -37,7 +37,13 @@ def _next_step(result: GateResult) -> str:
     if result.more_s is None:
         return "A change is too close to its margin for more time to settle it. Widen the margin."
     more, limit = (_duration(s) for s in (result.more_s, 1.25 * (result.seconds + result.more_s)))
-    return f"It needs about {more} more: run it with --time-limit {limit.replace(' ', '')}."
+    again = f"run it with --time-limit {limit.replace(' ', '')}"
+    if untried := sum(c.status == "inconclusive" and not c.blocks for c in result.checks):
+        return (
+            f"It needs at least {more} more, as it did not reach {counted(untried, 'figure')}: "
+            f"{again}, or gate less. `measure`, `gate.chunk_ms` and `gate.batch_size` narrow it."
+        )
+    return f"It needs about {more} more: {again}."
 
 
 def _duration(seconds: float) -> str:

@@ -23,6 +23,7 @@ class GateSpec(Section):
 
     margin: Percentage = "5%"
     time_limit_s: Positive = 300
+    """How long the gate may take. The suite's `time_limit` is for runs, and does not apply."""
     metrics: dict[str, Tolerance | Literal[False]] = Field(default_factory=dict)
     """Metrics to add, to give a tolerance of their own, or to switch off with `false`."""
     defaults: bool = True

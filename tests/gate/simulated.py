@@ -7,6 +7,7 @@ from unittest.mock import patch
 
 import numpy as np
 
+from asrbench.data.bands import DEFAULT_EDGES, band_of
 from asrbench.data.clip import Clip, Source
 from asrbench.data.dataset import Dataset
 from asrbench.gate import block, plan, questions, trial
@@ -62,6 +63,8 @@ class Engine:
     text: object = lambda call: call.clip.text
     fails: object = lambda call: None
     load_s: float = 0.5
+    #: What a call that is not timed takes, by its seconds of audio.
+    discarded_s: object = None
 
 
 def garbling(wrong):
@@ -83,7 +86,7 @@ class Machine:
 
 def simulate(clips, old=None, new=None, machine=None, seed=0, limit_s=300, **settings):
     engines, machine = {"old": old or Engine(), "new": new or Engine()}, machine or Machine()
-    rng = np.random.default_rng(seed)
+    rng, warm_bands = np.random.default_rng(seed), set()
     can = Abilities(True, False, True, True, False, False, None, [], 16_000)
 
     class Bench:
@@ -109,10 +112,24 @@ def simulate(clips, old=None, new=None, machine=None, seed=0, limit_s=300, **set
                 sizes = {"rss_bytes": 1, "peak_rss_bytes": 1}
                 self.log.append(Loaded(system=name, worker=1, seconds=engine.load_s, **sizes))
 
-        def interleave(self, tasks, label, slot):
-            for name, own in tasks.items():
-                for task in own:
-                    self.log.append(self.call(name, task))
+        def interleave(self, tasks, label, slot, skip=lambda *_: False):
+            shortest = min(tasks["old"], key=lambda task: self.job.audio_s(task.clips))
+            for both in zip(*tasks.values(), strict=True):
+                for name, task in zip(tasks, both, strict=True):
+                    if not skip(self.log, name, task):
+                        self.log.append(self.call(name, task))
+                        machine.now += self.discarded_s(name, task, shortest)
+
+        def discarded_s(self, name, task, shortest):
+            """Three calls in a new worker, two for a system's new band, one for every other."""
+            if not (seconds := engines[name].discarded_s):
+                return 0
+            audio_s = self.job.audio_s(task.clips)
+            band = name, band_of(audio_s, DEFAULT_EDGES)
+            for_band = 2 * seconds(audio_s) * (band not in warm_bands)
+            warm_bands.add(band)
+            short_calls = 0.5 + 3 * (self.calls[name] == 1)
+            return short_calls * seconds(self.job.audio_s(shortest.clips)) + for_band
 
         def call(self, name, task):
             engine, clips = engines[name], [self.job.clips[key] for key in task.clips]

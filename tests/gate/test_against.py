@@ -9,7 +9,7 @@ import numpy
 import pytest
 
 import asrbench
-from asrbench.gate.ref.checkout import Checkout
+from asrbench.gate.ref.checkout import Checkout, is_harness
 from asrbench.gate.ref.git import Repository
 from asrbench.gate.ref.pins import changed_pins
 from tests.gate.projects import Outcome, commit, git, write_suite
@@ -144,13 +144,50 @@ def test_asrbench_itself_takes_only_its_adapters_from_the_ref(tmp_path):
     timer = root / "asrbench/runner/worker/timer.py"
     todays_timer = timer.read_text()
     write(timer, "raise SystemExit('an old protocol')")
+    hiding = root / "asrbench/stages/__init__.py"
+    write(hiding, "raise SystemExit('a package that is now a module')")
     commit(root)
+    shutil.rmtree(hiding.parent)
     write(timer, todays_timer)
     write(root / "asrbench/adapters/pocketsphinx.py", source.replace('"rtf", 0.05', '"rtf", 0.1'))
     ran = Outcome(suite, tmp_path / "out", "--against", "HEAD")
     assert ran.code == 1, ran.text
     assert ran["rtf (0-3 s)"].change == pytest.approx(100)
     assert ran.result.sides[0].different == {"code": "asrbench.adapters.pocketsphinx"}
+
+    write(timer, todays_timer + "# not the timer of the asrbench that is running")
+    ran = Outcome(suite, tmp_path / "other", "--against", "HEAD")
+    assert (ran.code, f"pip install -e {root}" in ran.text) == (2, True)
+
+
+def test_a_worker_imports_nothing_that_is_taken_from_the_ref():
+    """An older commit may lack it, or have it with other names."""
+    package = Path(asrbench.__file__).parent
+    code = (
+        "import sys, asrbench.runner.worker.host, asrbench.runner.worker.serve\n"
+        "for name, m in sys.modules.items(): name.startswith('asrbench.') and print(m.__file__)"
+    )
+    files = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
+    assert len(files) > 10
+    assert [file for file in files if not is_harness(Path(file).relative_to(package))] == []
+
+
+@pytest.mark.parametrize(
+    ("old", "code"),
+    [
+        ("from asrbench import Retired\n", 2),
+        ("from fake import Fake\nclass Fake(Fake):\n def transcribe(self, audio): ...\n", 3),
+    ],
+)
+def test_a_baseline_written_for_an_older_asrbench_is_called_that(tmp_path, old, code):
+    root = tmp_path / "project"
+    suite = write_suite(root, {"mine": {"adapter": "./mine.py:Fake"}}, gate=RTF_ONLY)
+    write(root / "mine.py", old)
+    commit(root)
+    write(root / "mine.py", "from fake import Fake\n")
+    ran = Outcome(suite, tmp_path / "out", "--against", "main")
+    assert ran.code == code
+    assert "Only the baseline failed. Its code is from main, but it runs in today's" in ran.text
 
 
 def test_an_unfetched_ref_gets_the_command_that_fetches_it(project, tmp_path):

@@ -6,7 +6,14 @@ import numpy as np
 import pytest
 
 from asrbench.gate.order import MISS_RATE, Order
-from asrbench.gate.sequential import ERROR_RATE, MIN_BLOCKS, error_at
+from asrbench.gate.sequential import (
+    ERROR_RATE,
+    INTERIM_SHARE,
+    LAST_ERROR,
+    MIN_BLOCKS,
+    Look,
+    error_at,
+)
 from asrbench.gate.stalls import Stalls, Timing
 from tests.gate.simulated import Engine, Machine, corpus, garbling, simulate
 
@@ -41,8 +48,8 @@ def everything(rng, block):
     return heavy_tails(rng, block) * drift(rng, block) * process_offsets(rng, block)
 
 
-def decide(timings, metrics):
-    return Stalls(timings, True).change(lambda _: 1, lambda _: 1, metrics).bounds.decide(MARGIN)
+def decide(timings, look):
+    return Stalls(timings, True).change(lambda _: 1, lambda _: 1, look).bounds.decide(MARGIN)
 
 
 def verdicts(noise, percents, trials=TRIALS):
@@ -56,7 +63,8 @@ def verdicts(noise, percents, trials=TRIALS):
                 pairs = (times * noise(rng, number)).tolist()
                 own += [Timing(number, (k,), [a], [b]) for k, (a, b) in enumerate(pairs)]
             if number + 1 >= MIN_BLOCKS:
-                decisions = {decide(own, len(metrics)) for own in metrics}
+                look = Look(len(metrics), last=number + 1 == MAX_BLOCKS)
+                decisions = {decide(own, look) for own in metrics}
                 if "regression" in decisions or decisions == {"pass"}:
                     break
         found[min(decisions, key=["regression", "inconclusive", "pass"].index)] += 1
@@ -65,6 +73,7 @@ def verdicts(noise, percents, trials=TRIALS):
 
 def test_the_looks_spend_the_error_rate_and_no_more():
     assert sum(error_at(k) for k in range(MIN_BLOCKS, 10_000)) == pytest.approx(ERROR_RATE, 1e-3)
+    assert INTERIM_SHARE * ERROR_RATE + LAST_ERROR <= ERROR_RATE
 
 
 @pytest.mark.parametrize("noise", [heavy_tails, drift, process_offsets, everything])
@@ -84,7 +93,8 @@ def test_a_slowdown_in_one_metric_of_three_is_caught():
 
 
 def test_two_blocks_decide_nothing():
-    assert decide([Timing(number, ("c",), [1], [2]) for number in range(2)], 1) == "inconclusive"
+    timings = [Timing(number, ("c",), [1], [2]) for number in range(2)]
+    assert decide(timings, Look(last=True)) == "inconclusive"
 
 
 @pytest.mark.parametrize("culprits", ["smallest", "largest"])

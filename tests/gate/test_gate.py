@@ -170,7 +170,7 @@ def test_running_out_of_time_is_inconclusive(gate):
     ran = gate({"slow": 2}, "--time-limit", "1ms")
     assert (ran.code, ran.result.blocks) == (4, 1)
     assert "needs at least 3 blocks" in ran.text
-    assert f"It needs about {math.ceil(ran.result.more_s)} s more: run it with" in ran.text
+    assert f"It needs at least {math.ceil(ran.result.more_s)} s more, as it did not" in ran.text
 
 
 @pytest.mark.parametrize(

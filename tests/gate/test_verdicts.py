@@ -86,7 +86,8 @@ def test_a_large_dataset_passes_on_a_sample_and_a_short_limit_says_what_it_needs
     short = simulate(clips, engine, engine, machine, limit_s=40)
     assert short.verdict == "inconclusive"
     assert short.seconds + short.more_s == pytest.approx(0.2 * 600, rel=0.25)
-    assert "new: measuring again, as it is still undecided on " in machine.said[-1]
+    assert machine.said[1] == "new: repeat 1 of at least 3, figures measured"
+    assert machine.said[-1].endswith(", still undecided on rtf (3-10 s) and wer (d)")
 
 
 def test_invented_text_on_silence_fails():

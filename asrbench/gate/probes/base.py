@@ -12,7 +12,7 @@ import pandas as pd
 from asrbench.gate.block import Block
 from asrbench.gate.order import Order
 from asrbench.gate.questions import Pair, Question, Setting
-from asrbench.gate.sequential import MIN_BLOCKS, MIN_CALLS, Bounds, blocks_to_settle
+from asrbench.gate.sequential import MIN_BLOCKS, MIN_CALLS, Bounds, Look, blocks_to_settle
 from asrbench.gate.stalls import Clips
 from asrbench.gate.verdict import Check
 from asrbench.metrics import METRICS
@@ -39,8 +39,7 @@ class Context:
         self.clips = job.clips_of(job.launches[pair.candidate].system)
         #: How often each clip has been run, at each setting.
         self.heard: dict[Setting, Counter[str]] = defaultdict(Counter)
-        #: The number of questions that share the error rate.
-        self.questions = 1
+        self.look = Look()
         #: Whether there is time to hear every clip.
         self.time_for_all = True
         self._counts: dict[tuple[str, str], dict[str, float]] = {}
@@ -159,7 +158,7 @@ class Probe(ABC):
             bounds.decide(allowed), change=bounds.value, allowed=allowed, blocks=blocks, **found
         )
         if check.status == "inconclusive":
-            check.more_blocks = blocks_to_settle(bounds, allowed, blocks, self.context.questions)
+            check.more_blocks = blocks_to_settle(bounds, allowed, blocks, self.context.look)
         if order := self.coverage:
             check.clips = len(order.sizes)
             check.heard = check.clips - len(order.unheard)

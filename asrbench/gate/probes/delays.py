@@ -79,7 +79,7 @@ class DelayProbe(PairedProbe):
             return self.unmeasured()
         if self.point:
             points = self.points()
-            bounds = mean_bounds(points[:, 1] - points[:, 0], self.context.questions)
+            bounds = mean_bounds(points[:, 1] - points[:, 0], self.context.look)
             level: float | None = points[:, 0].mean()
         else:
             bounds, level, _ = self.mean_change()

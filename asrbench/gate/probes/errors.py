@@ -155,7 +155,7 @@ class ErrorProbe(Probe):
         if not self._steady():
             variance += chances * np.array([*map(self._noise, keys)]) / passes
         error = math.sqrt(weights**2 @ variance) / whole
-        bounds = around(rate, error, len(keys) - 1, len(self._blocks), self.context.questions)
+        bounds = around(rate, error, len(keys) - 1, len(self._blocks), self.context.look)
         first = {key: self._sign * (own[0][1] - own[0][0]) for key, own in self._counts.items()}
         worst = max(1, *(errors / max(self._totals[key], 1) for key, errors in first.items()))
         unheard = worst * order.blind_spot

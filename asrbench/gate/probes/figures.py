@@ -11,6 +11,7 @@ from asrbench.gate.questions import Question, one_sided
 from asrbench.gate.rows import APART, rows_of
 from asrbench.gate.sequential import MIN_BLOCKS, mean_bounds, ratio_bounds
 from asrbench.gate.verdict import Check
+from asrbench.measure.load import levels
 from asrbench.results.capacity import LoadRow
 from asrbench.results.rows import Row
 
@@ -41,15 +42,15 @@ class FigureProbe(Probe):
             sides = zip(*self._figures, strict=True)
             old, new = ("has no such figure" if {*side} == {None} else None for side in sides)
             return one_sided(self.question, old, new) or self.unmeasured()
-        metric, questions = self.question.metric, self.context.questions
+        metric, look = self.question.metric, self.context.look
         baseline, candidate = pairs.mean(axis=0).tolist()
         worse = pairs[:, ::-1] if metric.better == "higher" else pairs
         if metric.kind in ("time", "memory"):
-            bounds, scale = ratio_bounds(worse, questions), "%"
+            bounds, scale = ratio_bounds(worse, look), "%"
             floor = self.floor / max(baseline, 1) if metric.kind == "memory" else 0
             allowed = 100 * max(self.margin, floor)
         else:
-            bounds = mean_bounds(worse[:, 1] - worse[:, 0], questions)
+            bounds = mean_bounds(worse[:, 1] - worse[:, 0], look)
             scale = {"%": "points", "ms": "ms"}.get(metric.unit, "")
             allowed = max(self.margin * abs(baseline), self.floor)
         check = self.decided(
@@ -110,7 +111,7 @@ class LoadProbe(RowProbe):
         reason = f"{new:.0%} of the candidate's calls failed, against {old:.0%}"
         if len(shares) >= MIN_BLOCKS and new and not old and shares[:, 1].all():
             return self.question.check("regression", reason=reason)
-        if mean_bounds(shares[:, 1] - shares[:, 0], self.context.questions).low > 0:
+        if mean_bounds(shares[:, 1] - shares[:, 0], self.context.look).low > 0:
             return self.question.check("regression", reason=reason)
         if self._overloaded() and (old or not new):
             return self.question.check("skipped", reason="the baseline misses its budget there")
@@ -125,7 +126,5 @@ class LoadProbe(RowProbe):
         assert spec
         assert spec.load
         setting = self.question.setting
-        lightest = min(
-            spec.load.streams if setting.traffic == "streams" else spec.load.requests_per_s
-        )
+        lightest = min(own.amount for own in levels(spec.load) if own.traffic == setting.traffic)
         return setting.level > lightest and all(old.meets_budget is False for old, _ in self._rows)

@@ -60,7 +60,7 @@ class PairedProbe(Probe):
         return self.stalls.change(
             lambda keys: clips[keys[0]].weight if len(keys) == 1 else 1,
             chance,
-            self.context.questions,
+            self.context.look,
         )
 
     def points(self) -> np.ndarray:
@@ -88,9 +88,15 @@ class TimeProbe(PairedProbe):
             Setting("offline"), (k for k in clips if clips[k].dataset == name)
         )
 
+    @property
+    def _all_calls(self) -> int:
+        return self.context.heard[self.question.setting].total()
+
     def wants_rounds(self, calls: Counter[str]) -> bool:
         own = sum(count for key, count in calls.items() if key in self.order.sizes)
-        few = self.question.table == "rtf" and calls.total() < ROUND_CLIPS
+        # Once a pass has its calls, another block tells more than a longer one.
+        enough = self.blocks >= MIN_BLOCKS and self._all_calls >= MIN_CALLS
+        few = self.question.table == "rtf" and calls.total() < ROUND_CLIPS and not enough
         return own < POINT_CALLS if self.point else few
 
     def add(self, block: Block) -> None:
@@ -114,7 +120,7 @@ class TimeProbe(PairedProbe):
         audio_s = fmean(self.context.job.audio_s(timing.clips) for timing in self.timings)
         if self.point:
             points = self.points()
-            bounds, rtf = ratio_bounds(points, self.context.questions), points[:, 0].mean() / 1000
+            bounds, rtf = ratio_bounds(points, self.context.look), points[:, 0].mean() / 1000
         else:
             bounds, rtf = self.mean_change().bounds, self._baseline_rtf()
         allowed = 100 * max(self.margin, self.floor / max(1000 * rtf * audio_s, 1e-9))
@@ -125,7 +131,7 @@ class TimeProbe(PairedProbe):
             check.stage, check.stage_ms = self._blame()
         if check.status == "regression":
             check.slow_clips = self.stalls.slower()
-        calls = self.context.heard[self.question.setting].total()
+        calls = self._all_calls
         if self.question.table == "rtf" and calls < MIN_CALLS and self.blocks >= MIN_BLOCKS:
             hold(check, f"a pass needs {MIN_CALLS} calls, not {calls}")
         return check
