@@ -18,6 +18,8 @@ from asrbench.runner.tasks import Task
 #: A block repeats its work for this share of the time that its workers took to load, and for at
 #: least REPEAT_S: a block that costs more to start has to be worth more.
 REPEAT_SHARE, REPEAT_S = 0.5, 0.2
+#: Where calls are noisy it goes on for up to this many times as long, within a tenth of the limit.
+NOISY_TIMES = 6
 #: What takes less than this is cheap. If it is, a worker makes CHEAP_CALLS calls, so that a stall
 #: every few dozen shows.
 CHEAP_S, CHEAP_CALLS = 3, 100
@@ -109,7 +111,7 @@ class Planner:
             if setting.measure == "memory":
                 yield from ((step, True) for step in self._memory(own[0], plain, groups))
                 continue
-            rounds = self._rounds(setting, own, self._repeat_s / len(groups), number)
+            rounds = self._rounds(setting, own, 1 / len(groups), number)
             yield from ((step, True) for step in rounds)
             if setting in due:
                 waiting = len(due) - due.index(setting)
@@ -118,15 +120,18 @@ class Planner:
                     yield self._step(own[0], setting, keys), False
 
     def _rounds(
-        self, setting: Setting, probes: Sequence[Probe], repeat_s: float, number: int
+        self, setting: Setting, probes: Sequence[Probe], share: float, number: int
     ) -> Iterator[Step]:
         """The first round has the warm-up in it. They come in twos, so that each side leads.
 
         What the first blocks left undecided is repeated for as long again as its warm-up took.
+        `share` is this setting's, of the block's time for repeating.
         """
-        started, calls = time.monotonic(), Counter[str]()
+        started, calls, asking = time.monotonic(), Counter[str](), probes
+        repeat_s = share * self._repeat_s
+        noisy_s = share * min(NOISY_TIMES * self._repeat_s, self._limit_s / 10)
         for done in count(1):
-            keys = [*dict.fromkeys(key for probe in probes for key in probe.next_round())]
+            keys = [*dict.fromkeys(key for probe in asking for key in probe.next_round())]
             if not keys or any(unfit(self._context.log, self._context.pair, setting)):
                 return
             calls.update(keys)
@@ -141,7 +146,9 @@ class Planner:
             cheap = setting == OFFLINE and calls.total() < CHEAP_CALLS and now - warm < CHEAP_S
             wanted = any(probe.wants_rounds(calls) for probe in probes)
             if not (cheap or wanted or done % 2 or now - warm < repeat_s):
-                return
+                asking = [probe for probe in probes if probe.is_noisy(calls)]
+                if now - started > noisy_s:
+                    return
 
     def _due(self, probes: Sequence[Probe], number: int) -> list[str]:
         """The probes take turns, so that time cannot run out on one's clips alone."""

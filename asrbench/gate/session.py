@@ -86,11 +86,19 @@ def run_gate(request: Request, progress: Progress | None = None) -> tuple[GateRe
         job = replace(job, suite=job.suite.model_copy(update={"systems": systems, "budgets": []}))
         log = new_log(job, host)
         log.append(Start())
-        trials, stopped = [], []
+        trials: list[Trial] = []
+        stopped = []
         deadline = started + gate.time_limit_s
+
+        def left_s() -> float:
+            end = min(trials[-1].expected_at, deadline) if len(trials) == len(pairs) else deadline
+            return end - time.monotonic()
+
+        progress = progress or Progress()
+        progress.expect(left_s)
         try:
             for done, pair in enumerate(pairs):
-                trials.append(Trial(job, pair, log, progress or Progress(), pair in crowded))
+                trials.append(Trial(job, pair, log, progress, pair in crowded))
                 trials[-1].run((deadline - time.monotonic()) / (len(pairs) - done), len(pairs))
                 if faults(log):
                     break

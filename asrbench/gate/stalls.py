@@ -48,7 +48,8 @@ class Stalls:
         self._runs: dict[Clips, list[int]] = defaultdict(list)
         for index, timing in enumerate(timings):
             self._runs[timing.clips].append(index)
-        self._excess, self._side = self._find()
+        #: `deviation` is that of an ordinary pair's change: of its log, for times.
+        self._excess, self._side, self.deviation = self._find()
         stalled = {timings[index].clips for index in np.flatnonzero(self._side).tolist()}
         #: The clips that stall every time, or nearly.
         self.slow = sorted(filter(self._recurs, stalled))
@@ -141,8 +142,8 @@ class Stalls:
         heard = around(float(added.sum()), noise, sum(len(r) - 1 for r in runs), blocks, look)
         return heard.plus(Bounds(guess.value, low, high))
 
-    def _find(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each pair's excess on the candidate, and its stalled side: 1 candidate, -1 baseline."""
+    def _find(self) -> tuple[np.ndarray, np.ndarray, float]:
+        """Each pair's excess on the candidate and its stalled side (1 candidate, -1 baseline)."""
         old, new = self._old / self._sizes, self._new / self._sizes
         if self._relative:
             old, new = np.maximum(old, 1e-9), np.maximum(new, 1e-9)
@@ -153,7 +154,7 @@ class Stalls:
         deviation = 1.4826 * np.median(abs(gaps[self._sampled] - usual))
         excess = new - (old * math.exp(usual) if self._relative else old + usual)
         far = abs(gaps - usual) > max(STALL_DEVIATIONS * deviation, least)
-        return excess * self._sizes, np.sign(excess) * (far & (abs(excess) > STALL_MS))
+        return excess * self._sizes, np.sign(excess) * (far & (abs(excess) > STALL_MS)), deviation
 
     def _recurs(self, clips: Clips) -> bool:
         sides = self._side[self._runs[clips]]

@@ -1,5 +1,6 @@
 """Gating one baseline and its candidate: adding blocks until the answer is clear."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -60,6 +61,8 @@ class Trial:
         self._overhead_s = 0.0
         #: About how much longer it would take to decide. None if no likely time would do.
         self.more_s: float | None = 0
+        #: When it expects to have its verdict, however late that is.
+        self.expected_at = math.inf
 
     @property
     def checks(self) -> list[Check]:
@@ -251,6 +254,7 @@ class Trial:
         clips_s = planner.time_for((p.question.setting, k) for p in needs for k in p.lacking())
         blocks = {probe: count for probe, count in needs.items() if count is not None}
         self.more_s = clips_s + self._time_for(planner, blocks) if blocks == needs else None
+        self.expected_at = math.inf if self.more_s is None else time.monotonic() + self.more_s
 
     def _time_for(self, planner: Planner, blocks: Mapping[Probe, int]) -> float:
         """About how long it takes to give each of these probes so many more blocks."""

@@ -63,6 +63,13 @@ def test_a_gate_that_runs_out_of_time_takes_its_last_look():
     assert (ran.verdict, ran.seconds > 125) == ("pass", True)
 
 
+def test_noisy_calls_make_longer_blocks_and_steady_ones_do_not():
+    engine = simulated.Engine(cost=lambda call: 0.3, load_s=4)
+    gates = (simulate(corpus([2] * 5), engine, engine, Machine(jitter=j)) for j in (0.005, 0.08))
+    steady, noisy = (len(ran.log.all(Call)) / ran.blocks for ran in gates)
+    assert noisy > 1.2 * steady
+
+
 def side(threads=None, device="auto"):
     return SimpleNamespace(system=SimpleNamespace(threads=threads, device=device))
 
@@ -90,9 +97,9 @@ def test_only_a_crowded_cpu_brings_one_thread(monkeypatch, cores, others, candid
 def test_a_crowded_gate_says_so_and_ignores_the_time_limit_of_runs(tmp_path, monkeypatch):
     monkeypatch.setattr(threads, "other_cores", lambda since: since.cores)
     systems = {"a": {"device": "cpu"}, "b": {"device": "cpu", "options": {"slow": 1.2}}}
-    suite = write_suite(tmp_path, systems)
+    suite = write_suite(tmp_path, systems, time_limit="1s")
     ran = Outcome(suite, tmp_path / "out", "--baseline", "a", "--candidate", "b")
     assert (ran.code, ran["rtf (0-3 s)"].change) == (1, pytest.approx(20))
     assert "both sides of b ran on one thread" in ran.text
-    assert "b: repeat 2 of at least 3, figures measured" in ran.text
+    assert "b: repeat 1 of at least 3, figures measured: 0 of 5; the run has about " in ran.text
     assert [engine.threads for engine in SampleLog.read(ran.folder).all(Engine)] == [1, 1]

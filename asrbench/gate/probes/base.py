@@ -133,6 +133,10 @@ class Probe(ABC):
         """Whether a block that has run these clips is still too small."""
         return False
 
+    def is_noisy(self, calls: Counter[str]) -> bool:
+        """Whether a block that has run these clips would gain much from running them again."""
+        return False
+
     def due(self, number: int) -> list[str]:
         """The next clips to hear in this block, so that the first blocks hear them all."""
         if not (order := self.coverage):

@@ -1,5 +1,6 @@
 """The probe of times that are paired call by call: RTF, batch throughput and streaming compute."""
 
+import math
 from collections import Counter
 from functools import cached_property
 from statistics import fmean, median
@@ -20,6 +21,10 @@ from asrbench.stages import UNMARKED
 TIMES = ("rtf", "audio_s_per_s", "compute_rtf")
 #: A median or a p95 needs this many calls in each block.
 POINT_CALLS = 20
+#: A block is noisy until its calls give the change within this share of the margin.
+BLOCK_ERROR = 1 / 3
+#: It takes this many pairs to tell how noisy they are.
+NOISE_PAIRS = 8
 
 
 class PairedProbe(Probe):
@@ -93,11 +98,19 @@ class TimeProbe(PairedProbe):
         return self.context.heard[self.question.setting].total()
 
     def wants_rounds(self, calls: Counter[str]) -> bool:
-        own = sum(count for key, count in calls.items() if key in self.order.sizes)
         # Once a pass has its calls, another block tells more than a longer one.
         enough = self.blocks >= MIN_BLOCKS and self._all_calls >= MIN_CALLS
         few = self.question.table == "rtf" and calls.total() < ROUND_CLIPS and not enough
-        return own < POINT_CALLS if self.point else few
+        return self._own(calls) < POINT_CALLS if self.point else few
+
+    def is_noisy(self, calls: Counter[str]) -> bool:
+        own = self._own(calls)
+        if len(self.timings) < NOISE_PAIRS:
+            return len(self.timings) + own < NOISE_PAIRS
+        return self.stalls.deviation > BLOCK_ERROR * self.margin * math.sqrt(own)
+
+    def _own(self, calls: Counter[str]) -> int:
+        return sum(count for key, count in calls.items() if key in self.order.sizes)
 
     def add(self, block: Block) -> None:
         for old, new in self.pairs(block):
