@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+from asrbench.gate.trial import Trial
 from asrbench.metrics import METRICS
 from tests.gate.projects import Outcome, write_data, write_suite
 
@@ -30,7 +31,8 @@ def test_every_metric_can_be_named_and_gets_a_figure(tmp_path, monkeypatch):
         gate={"metrics": [name for name in METRICS if name not in LACKING], "chunk_ms": 500},
     )
     sides = "--baseline", "a", "--candidate", "b"
-    ran = Outcome(suite, tmp_path / "out", *sides, "--time-limit", "1ms")
+    monkeypatch.setattr(Trial, "_next", lambda gate, *_: [] if gate.blocks else gate._open())
+    ran = Outcome(suite, tmp_path / "out", *sides)
     assert ran.code == 4, ran.text
     gated = ran.result.checks
     assert {check.metric for check in gated if check.change is not None} == set(METRICS) - LACKING

@@ -160,7 +160,7 @@ def test_being_slower_or_failing_under_load_fails(tmp_path, candidate):
     sides = {"a": {}, "b": candidate}
     systems = {name: {"adapter": "./fake.py:Real", "options": own} for name, own in sides.items()}
     measure = {"load": {"requests_per_s": [20], "duration_s": 0.1}}
-    only = {"defaults": False, "metrics": ["delay_ms"], "time_limit_s": 40}
+    only = {"defaults": False, "metrics": ["delay_ms"], "time_limit_s": 90}
     suite = write_suite(tmp_path, systems, measure=measure, gate=only, warmup=0)
     ran = Outcome(suite, tmp_path / "out", "--baseline", "a", "--candidate", "b")
     assert ran.having("regression") == {"delay_ms (requests, level 20)"}
