@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from asrbench.analysis.delays import Delays, delays
-from asrbench.analysis.figures import failed_clips
+from asrbench.analysis.figures import failed_clips, units
 from asrbench.analysis.passes import completed
 from asrbench.analysis.turns import Outcome, outcome, played
 from asrbench.results.coverage import is_cut, reweighted
@@ -61,6 +61,18 @@ class Evidence:
         own = self.transcripts if whole else self.transcripts.loc[rows]
         return own.assign(weight=self.weights(rows)[rows]) if is_cut(self.samples.log) else own
 
+    def units(self, rows: np.ndarray, count: str, total: str) -> pd.DataFrame:
+        """What a rate on these positions resamples. That of all is kept, for other comparisons."""
+        if len(rows) < len(self.transcripts):
+            return units(self.on(rows), count, total)
+        if (count, total) not in self._units:
+            self._units[count, total] = units(self.on(rows), count, total)
+        return self._units[count, total]
+
+    @cached_property
+    def _units(self) -> dict[tuple[str, str], pd.DataFrame]:
+        return {}
+
     @property
     def takes_every_clip(self) -> bool:
         return False
@@ -103,7 +115,7 @@ class Offline(Evidence):
         table[rows, repeats] = calls["seconds"].to_numpy().clip(1e-9)
         return table / self.batch_gain
 
-    @cached_property
+    @property
     def calls(self) -> pd.DataFrame:
         """Those of the timed passes, on `clips`."""
         wanted = self.samples.suite.measures(self.system)

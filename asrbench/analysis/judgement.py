@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from asrbench.analysis import figures, paired, unpaired
+from asrbench.analysis import paired, unpaired
 from asrbench.analysis.evidence import Evidence, Offline, Streamed, Turned
 from asrbench.analysis.paired import Change, Verdict
 from asrbench.analysis.unpaired import Lags, Timed
@@ -154,7 +154,7 @@ def _rate(
     shared = np.flatnonzero(a.finished & b.finished)
     if not a.transcripts[total].any():
         return None
-    first, second = (figures.units(own.on(shared), count, total) for own in (a, b))
+    first, second = (own.units(shared, count, total) for own in (a, b))
     if lost is not None:
         first, second = (
             pd.concat([kept, _lost(metric, own, other, np.flatnonzero(lost), columns)])

@@ -89,7 +89,7 @@ def _speed(samples: Samples, timed: pd.DataFrame, reasons: figures.Reasons) -> d
         reasons["precision"] = f"it takes {stats.MIN_WORKERS} passes over the same clips"
     if rough:
         reasons["p95_interval"] = f"fewer than {stats.P95_CLIPS} distinct clips cannot bound a p95"
-    stages = samples.stage_s.iloc[timed.index][[*samples.suite.stages, UNMARKED]]
+    stages = samples.stage_s(timed)[[*samples.suite.stages, UNMARKED]]
     totals = stages.sum(min_count=1).dropna()
     return {
         **fields,

@@ -91,10 +91,9 @@ class Samples:
             frame = frame[~frame["worker"].isin(self.untimed)]
         return frame
 
-    @cached_property
-    def stage_s(self) -> pd.DataFrame:
-        """Each stage's seconds in each of `timed_calls`."""
-        return frames.stage_seconds(self.timed_calls)
+    def stage_s(self, calls: pd.DataFrame) -> pd.DataFrame:
+        """Each stage's seconds in each of these rows of `calls`."""
+        return frames.stage_seconds([self.timed_calls[n] for n in calls.index.tolist()])
 
     @cached_property
     def retried(self) -> list[Call]:

@@ -1,10 +1,20 @@
 """Runs that grow, on a machine whose speed changes between sittings."""
 
+from functools import partial
+
 import pytest
 from pytest import approx
 
 import asrbench
 from asrbench import InputError
+from asrbench.measure.sweep import sweep
+from asrbench.results.log import SampleLog
+from asrbench.runner.bench import Bench
+from asrbench.runner.deadline import Deadline
+from asrbench.runner.job import Job
+from asrbench.runner.provenance import new_log
+from asrbench.runner.resuming import take_up
+from tests.harness.test_limit import spent_s
 from tests.report.logs import printed, sentences, versus
 
 ENGINES = """
@@ -151,3 +161,25 @@ def test_what_was_measured_cannot_change(world, sit):
         with pytest.raises(InputError, match=message):
             sit(1, changed, wanted)
     assert (world.out / "samples.jsonl").read_bytes() == before
+
+
+def test_a_system_is_added_to_a_run_that_a_time_limit_cut_short(world):
+    world.clips([1 + n % 3 for n in range(120)])
+    world.adapters(ENGINES, fake_clock=True)
+    world.out.mkdir()
+    systems, log = [], None
+    for pace, name, rtf in (1, "base", 0.5), (1.3, "late", 0.45):
+        (world.folder / "pace").write_text(str(pace))
+        systems.append((name, {"adapter": "./engines.py:Timed", "options": {"rtf": rtf}}))
+        job = Job.read(world.suite(systems, RTF, warmup=1))
+        if log:
+            take_up(log := SampleLog.read(world.out), job, log.run.host)
+        log = log or new_log(job)
+        began_s = spent_s(log)
+        sweep(Bench(job, log, deadline=Deadline(100, partial(spent_s, log))), world.out)
+        assert spent_s(log) - began_s < 110
+    report = asrbench.load(world.out).report
+    assert all(row.clips < 120 for row in report.accuracy)
+    row = versus(report, "rtf")
+    assert (row.change, row.verdict) == (approx(-10, abs=0.1), "better")
+    assert [row.total_rtf for row in report.headline] == approx([0.45, 0.5], rel=1e-3)
