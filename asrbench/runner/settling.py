@@ -48,8 +48,8 @@ class Settling:
     def __init__(self, job: Job, deadline: Deadline) -> None:
         self._job, self._deadline = job, deadline
         self._histories: WeakKeyDictionary[Worker, History] = WeakKeyDictionary()
-        #: By system and band: whether its first call was slow, in a worker that was warm otherwise.
-        self._costly: dict[tuple[str, int], bool] = {}
+        #: By system, and band or kind of setting: whether a warm worker's first call was slow.
+        self._costly: dict[tuple[str, int | str], bool] = {}
         self._failed: set[tuple[str, Task]] = set()
 
     def note(self, worker: Worker, task: Task, sample: Call | Stream) -> None:
@@ -63,7 +63,8 @@ class Settling:
     ) -> Iterator[Task]:
         """What a worker still needs at a setting. Make and `note` each before taking the next.
 
-        On a CPU, a band whose first call has proved no slower than its next is left out.
+        On a CPU, once a first call has proved no slower than its repeat, that band is left out
+        from then on, and a setting of that kind takes one call.
         """
         history = self._history(worker)
         rtf = self._job.suite.measures(self._job.launches[name].system).rtf
@@ -72,16 +73,16 @@ class Settling:
         # A call that it has made already is half-way to settling.
         for band in sorted(picks.keys() - warm, key=lambda b: (not self._of(worker, picks[b]), b)):
             call, seconds = picks[band], self._of(worker, picks[band])
-            if not warm:
-                while history.calls < FIRST_CALLS or not self._settled(seconds):
-                    yield call
-            elif (name, call) not in self._failed and (
-                on_gpu or self._costly.get((name, band), True)
-            ):
+            key = name, band if warm else _kind(config)
+            is_new_worker, is_new_shape = history.calls < FIRST_CALLS, not seconds
+            while not warm and (history.calls < FIRST_CALLS or not seconds):
+                yield call
+            in_doubt = on_gpu or is_new_worker or self._costly.get(key, True)
+            if in_doubt and not (warm and (name, call) in self._failed):
                 while not self._settled(seconds):
                     yield call
-                if len(seconds) > 1:
-                    self._costly[name, band] = _ratio(seconds[0], seconds[-1]) > QUICKER
+                if is_new_shape and not is_new_worker and len(seconds) > 1:
+                    self._costly[key] = _ratio(seconds[0], seconds[-1]) > QUICKER
             warm.add(band)
 
     def do_without(self, name: str, worker: Worker, call: Task) -> bool:
@@ -118,6 +119,10 @@ class Settling:
 
     def _shape(self, task: Task) -> Shape:
         return task.config, tuple(sorted(lengths_s(self._job, task)))
+
+
+def _kind(config: Config) -> str:
+    return "chunk size" if config.chunk_ms else "batch size" if config.batch_size > 1 else "beam"
 
 
 def _ratio(earlier_s: float, later_s: float) -> float:

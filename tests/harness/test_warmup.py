@@ -91,6 +91,16 @@ def test_the_largest_batchs_memory_call_warms_up_the_worker_of_the_curve(world):
     assert calls[0]["measure"] == "memory" and len({call["worker"] for call in calls}) == 1
 
 
+@pytest.mark.parametrize("extra", [[], [2, 1]])
+def test_further_batch_sizes_take_one_call_unless_a_new_size_has_been_slow(world, extra):
+    measure = {"batch": {"sizes": [2, 3, 4, 6, 12], "clip_s": 16, "repeats": 1}}
+    report, _ = run(world, {"shape": "len(audio)", "extra": extra}, False, measure)
+    assert [row.audio_s_per_s for row in report.batch] == approx([100] * 5)
+    calls = (c for c in world.lines("call") if (c.get("role"), c["measure"]) == ("warmup", "batch"))
+    counts = sorted(Counter(len(call["clips"]) for call in calls).values())
+    assert counts[0] >= 3 if extra else counts[:2] == [1, 1] and sum(counts) <= 7
+
+
 @pytest.mark.parametrize("fault", ["raise ValueError", "os._exit(1)"])
 def test_an_engine_that_fails_on_a_whole_band_loses_only_that_band(world, fault):
     world.clips([1, 2, *range(31, 37)], rate=100)
