@@ -61,6 +61,7 @@ class Elastic(Adapter):
     word_times = True
     concurrency = "batched"
     requires = ("torch", "torchaudio", "safetensors")
+    preload = ("asrbench.elastic.checkpoint", "asrbench.elastic.recognizer")
     extra = "elastic"
     tested = "the packaged checkpoints"
 

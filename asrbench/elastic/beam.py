@@ -1,5 +1,6 @@
 """The hypotheses of one utterance's search, and the text that they agree on."""
 
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ class Hypothesis(NamedTuple):
     #: The tokens after those that the whole beam agrees on, and their frames.
     tokens: tuple[int, ...] = ()
     frames: tuple[int, ...] = ()
+    #: The frames that each lasts, if the model says.
+    durations: tuple[int, ...] = ()
 
 
 class Beam:
@@ -30,6 +33,7 @@ class Beam:
         self.frame = 0
         self.settled_tokens: list[int] = []
         self.settled_frames: list[int] = []
+        self.settled_durations: list[int] = []
         self.settled_text = ""
 
     def text(self) -> str:
@@ -38,9 +42,11 @@ class Beam:
 
     def transcript(self) -> Transcript:
         best = self.hypotheses[self.scores.argmax()]
+        starts = [*self.settled_frames, *best.frames]
+        spans = zip_longest(starts, [*self.settled_durations, *best.durations], fillvalue=1)
         words = self.vocabulary.words(
             [*self.settled_tokens, *best.tokens],
-            [*self.settled_frames, *best.frames],
+            [(start, min(start + duration, self.frame)) for start, duration in spans],
             self.frame_ms,
         )
         return Transcript(" ".join(word.word for word in words), words)
@@ -54,7 +60,9 @@ class Beam:
         ):
             self.settled_tokens.append(best.tokens[0])
             self.settled_frames.append(best.frames[0])
+            self.settled_durations += best.durations[:1]
             self.settled_text += self.vocabulary.spell(best.tokens[:1])
             self.hypotheses = [
-                Hypothesis(h.context, h.tokens[1:], h.frames[1:]) for h in self.hypotheses
+                Hypothesis(h.context, h.tokens[1:], h.frames[1:], h.durations[1:])
+                for h in self.hypotheses
             ]

@@ -32,12 +32,14 @@ class Vocabulary:
         """The tokens' text, with a space before each word, so that parts can be joined."""
         return "".join(self._spelling[token] for token in tokens)
 
-    def words(self, tokens: Iterable[int], frames: Iterable[int], frame_ms: int) -> list[Word]:
-        """Each word, from the start of its first token's frame to the end of its last's."""
+    def words(
+        self, tokens: Iterable[int], spans: Iterable[tuple[int, int]], frame_ms: int
+    ) -> list[Word]:
+        """Each word, from the first frame of its first token to the end of its last's span."""
         words: list[Word] = []
-        for token, frame in zip(tokens, frames, strict=True):
+        for token, span in zip(tokens, spans, strict=True):
             text = self._spelling[token]
-            start, end = frame * frame_ms / 1000, (frame + 1) * frame_ms / 1000
+            start, end = (frame * frame_ms / 1000 for frame in span)
             if words and not text.startswith(" "):
                 end = end if is_spoken(text) else words[-1].end
                 words[-1] = Word(words[-1].word + text, words[-1].start, end)

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 import torch
 
+from asrbench.adapters.base import Decoding
+from asrbench.adapters.transformers import Transformers
 from asrbench.elastic.config import ParakeetConfig
 from asrbench.elastic.masked import Masked
 from asrbench.elastic.parakeet import search
@@ -108,3 +110,23 @@ def test_another_kind_of_model_is_refused_as_a_base(tmp_path):
     (tmp_path / "tokenizer.json").write_text("{}")
     with pytest.raises(InputError, match=r"not a Parakeet TDT model.*whisper"):
         Parakeet(ParakeetConfig(base=str(tmp_path)), torch.zeros(0))
+
+
+@torch.no_grad()
+def test_words_are_timed_as_the_transformers_adapter_times_them():
+    """Otherwise a delay measured against the base model would hold a difference of convention."""
+    adapter = Transformers({"model": pretrained()[2]})
+    adapter.load()
+    audio = noise(32_000).astype(np.float32)
+    (expected,) = adapter.transcribe([audio], Decoding())
+    encoded = pretrained()[0].encoder(**their_features(audio)).last_hidden_state[0]
+    ours = tiny_parakeet(dtype=torch.float32)
+    beam = ours.new_beam(1)
+    ours.advance([beam], [encoded])
+    found, wanted = (
+        np.array([(w.start, w.end) for w in said.words if w.start < 1.6][:-1])
+        for said in (beam.transcript(), expected)
+    )
+    assert len(wanted) > 2
+    assert (wanted[:, 1] - wanted[:, 0]).max() > 0.1
+    np.testing.assert_allclose(found, wanted)

@@ -68,7 +68,9 @@ def test_the_window_does_not_change_the_result(seed, monkeypatch):
 
 def test_subwords_join_into_timed_words():
     vocabulary = Vocabulary(["▁ti", "mer", "▁", "a"])
-    assert vocabulary.words([2, 1, 2, 3, 4, 3], [0, 4, 9, 10, 11, 12], 40) == [
+    assert vocabulary.words(
+        [2, 1, 2, 3, 4, 3], [(n, n + 1) for n in (0, 4, 9, 10, 11, 12)], 40
+    ) == [
         Word("mer", 0.0, 0.04),
         Word("timer", 0.16, 0.4),
         Word("a", 0.4, 0.48),

@@ -91,8 +91,11 @@ def _expand(beam: Beam, at: int, choices: Iterator[Choices], max_symbols: int) -
         for token, gain in islice(zip(tokens, scores, strict=True), beam.size):
             stays = not duration and token != BLANK and place.symbols + 1 < max_symbols
             onward = (at, place.symbols + 1) if stays else (at + max(duration, 1), 0)
-            said = ((*old.tokens, token), (*old.frames, at)) if token != BLANK else old[1:]
-            candidates.append((score + gain, Hypothesis(Place(place.state, token, *onward), *said)))
+            new = old._replace(context=Place(place.state, token, *onward))
+            if token != BLANK:
+                said = (*old.tokens, token), (*old.frames, at), (*old.durations, max(duration, 1))
+                new = Hypothesis(new.context, *said)
+            candidates.append((score + gain, new))
     candidates.sort(key=lambda candidate: -candidate[0])
     kept: dict[tuple[tuple[int, ...], int], tuple[float, Hypothesis]] = {}
     for score, new in candidates:

@@ -1,0 +1,3 @@
+# A baseline that is trained at one width.
+extends: elastic.yaml
+model: {chunk_ms: [320, 320]}
