@@ -1,5 +1,7 @@
-"""Test the chunked Conformer paper's claims on a run of suites/elastic.yaml, or compare the
-systems in a run of suites/voice-search.yaml. The table is also written to RUN/claims.md.
+"""Test the chunked Conformer paper's claims on a run of suites/parakeet-claims.yaml or
+suites/elastic.yaml, or compare the systems in a run of suites/voice-search.yaml.
+
+The table is also written to RUN/claims.md.
 """
 
 import argparse
@@ -61,7 +63,10 @@ def compare(transcripts: pd.DataFrame, first: Setting, second: Setting) -> Itera
 
     def clips(system: str, chunk_ms: int | None) -> pd.DataFrame:
         rows = transcripts[transcripts.system == system]
-        if chunk_ms is None:
+        if "streaming" not in set(transcripts.measure):  # each width is a system of its own
+            named = (system, f"{system} offline_chunk_ms={chunk_ms}")
+            rows = transcripts[transcripts.system.isin(named)]
+        elif chunk_ms is None:
             rows = rows[rows.measure == "offline"]
         else:
             rows = rows[(rows.chunk_ms == chunk_ms) & (rows.clock == "replay")]
@@ -82,10 +87,10 @@ def compare(transcripts: pd.DataFrame, first: Setting, second: Setting) -> Itera
 
 
 @torch.inference_mode()
-def cache_row() -> list[str]:
+def cache_row(name: str) -> list[str]:
     """What the look-ahead frame adds to a 320 ms step, on one thread of this machine."""
     torch.set_num_threads(1)
-    model, _ = checkpoint.load(find_checkpoint("elastic", Path.cwd()))
+    model, _ = checkpoint.load(find_checkpoint(name, Path.cwd()))
     own = 320 // model.config.frame_ms
     x = torch.randn(own + model.config.right_frames, model.config.dim)
     bare, ahead = Stepper(model), Stepper(model)
@@ -116,7 +121,7 @@ def main() -> None:
         for name, (first, second, most) in CLAIMS.items():
             for cells, low, high in compare(transcripts, first, second):
                 rows.append([name, *cells, f"at most {most:+}", verdict(low, high, most)])
-        rows.append(cache_row())
+        rows.append(cache_row("parakeet" if "base" in set(transcripts.system) else "elastic"))
     rows.insert(1, ["---"] * len(rows[0]))
     text = f"# Paired comparisons\n\n{note}\n\n" + "".join(f"| {' | '.join(r)} |\n" for r in rows)
     (run / "claims.md").write_text(text, encoding="utf-8")

@@ -1,7 +1,6 @@
 # The `parakeet` checkpoint against its base model, on all of LibriSpeech test-clean (CC BY 4.0;
 # Panayotov, Chen, Povey and Khudanpur, openslr.org/12), part of test-other, and ten FLEURS clips in
 # each of four languages (CC BY 4.0; Conneau et al.). It takes about an hour on one core.
-#   pip install ".[elastic,transformers]"
 name: parakeet
 notes:
   - Each clip is encoded in one masked pass, which hears what a stream of that chunk width hears.
@@ -17,13 +16,7 @@ datasets:
   - {name: fleurs-fr, path: ../data/fleurs, include: "*-fr-*", language: fr, normalizer: basic}
 measure: [accuracy]
 systems:
-  - name: base
-    adapter: transformers
-    threads: 1
-    options:
-      model: nvidia/parakeet-tdt-0.6b-v3
-      revision: 541d1f99c6b0c3cd0b11a95167540bb8edefd82b
-      dtype: bfloat16
+  - {name: base, adapter: elastic, threads: 1, options: {checkpoint: parakeet, adapted: false}}
   - name: 320-ms
     adapter: elastic
     threads: 1

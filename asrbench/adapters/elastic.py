@@ -5,9 +5,9 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, PositiveInt
+from pydantic import BaseModel, ConfigDict, PositiveInt, model_validator
 
 from asrbench import elastic
 from asrbench.adapters.base import Adapter, Audio, Decoding, Emit
@@ -54,6 +54,14 @@ class Elastic(Adapter):
         offline_chunk_ms: PositiveInt | None = None
         #: The precision of a Parakeet's matrix products: by default int8 on x86, or else float32.
         dtype: Precision = "auto"
+        #: False runs a Parakeet checkpoint's base model, which hears whole clips and cannot stream.
+        adapted: bool = True
+
+        @model_validator(mode="after")
+        def check_width(self) -> Self:
+            if self.offline_chunk_ms and not self.adapted:
+                raise ValueError("the base model hears whole clips, so it has no offline_chunk_ms")
+            return self
 
     stages = ADAPTER_STAGES
     beams = True
@@ -73,20 +81,25 @@ class Elastic(Adapter):
         if self.threads:
             torch.set_num_threads(self.threads)
         self.path = find_checkpoint(self.settings.checkpoint, self.base_dir)
-        self.model = checkpoint.load(self.path, self.device, self.settings.dtype)[0]
+        self.model = checkpoint.load(
+            self.path, self.device, self.settings.dtype, self.settings.adapted
+        )[0]
         self.batcher = recognizer.Batcher(self.model)
         self.revision = hashlib.sha256(self.path.read_bytes()).hexdigest()[:12]
         self.recognizer = recognizer
         self.offline_ms = self.settings.offline_chunk_ms or self.model.config.offline_chunk_ms
         self.lookahead_ms = self.model.config.lookahead_ms
         self.pretrained = isinstance(self.model.config, ParakeetConfig)
-        if self.path.parent == PACKAGED:
+        if not self.settings.adapted:
+            self.streams = self.batches = False
+            self.lookahead_ms = self.concurrency = None
+        elif self.path.parent == PACKAGED:
             self.notes = (TUNED_ON_ENGLISH if self.pretrained else SMALL_VOCABULARY,)
 
     def transcribe(self, audio: Sequence[Audio], decoding: Decoding) -> list[Transcript]:
-        return self.recognizer.transcribe(
-            self.model, audio, self.offline_ms, decoding.beam_size, self.stage
-        )
+        how = self.offline_ms, decoding.beam_size, self.stage
+        batches = [audio] if self.batches else [[clip] for clip in audio]
+        return [t for batch in batches for t in self.recognizer.transcribe(self.model, batch, *how)]
 
     def stream(self, chunks: Iterator[Audio], emit: Emit, decoding: Decoding) -> Transcript:
         chunk_ms = decoding.chunk_ms or self.model.config.chunk_ms[0]
@@ -107,6 +120,8 @@ class Elastic(Adapter):
             **self.model.describe(),
             "trained_chunk_ms": [low, high] if config.full_context < 1 else "full context only",
         }
+        if not self.settings.adapted:
+            settings |= {"model": settings["base"], "revision": settings["base_revision"]}
         if decoding.beam_size > 1:
             from asrbench.elastic.beam import MARGIN
 

@@ -36,9 +36,12 @@ def save(model: Model, path: Path, training: dict[str, Any]) -> None:
 
 
 def load(
-    path: Path, device: str = "cpu", precision: Precision = "auto"
+    path: Path, device: str = "cpu", precision: Precision = "auto", adapted: bool = True
 ) -> tuple[Model, dict[str, Any]]:
-    """Return the model, ready to recognise, and the record of its training."""
+    """Return the model, ready to recognise, and the record of its training.
+
+    Without `adapted` it is the pretrained model that the checkpoint applies to.
+    """
     try:
         with safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {})[HEADER_KEY])
@@ -51,10 +54,15 @@ def load(
         model: Model
         if "base" in header["config"]:
             config = ParakeetConfig(**header["config"])
+            if not adapted:
+                config, weights = (
+                    ParakeetConfig(base=config.base, revision=config.revision, full_context=1),
+                    {},
+                )
             model = Parakeet(config, torch.zeros(0, device=device), precision, weights)
         else:
-            if precision not in ("auto", "float32"):
-                raise InputError(f"dtype: {path.name} is a small model, which runs in float32")
+            if precision not in ("auto", "float32") or not adapted:
+                raise InputError(f"`dtype` and `adapted` are for a Parakeet, and {path} is not one")
             model = Transducer(ModelConfig(**header["config"]), Vocabulary(header["pieces"]))
             model.load_state_dict(weights)
         return model.to(device).eval().requires_grad_(False), header["training"]

@@ -15,6 +15,7 @@ from asrbench.elastic import checkpoint
 from asrbench.elastic.recognizer import encode, transcribe
 from asrbench.elastic.training.adaptation.examples import LONGEST_PIECE, cut
 from asrbench.elastic.training.adaptation.loss import Windows, tdt_loss, windows
+from asrbench.elastic.training.adaptation.objective import teach
 from asrbench.elastic.training.recipe import load_recipe
 from asrbench.errors import InputError
 from tests.elastic.models import noise, pretrained
@@ -130,6 +131,19 @@ def test_a_resumed_adaptation_ends_as_an_unbroken_one_does(recipe, tmp_path):
     trained(path, tmp_path / "broken", resume=True)
     first, second = (load_file(tmp_path / run / "model.safetensors") for run in ("whole", "broken"))
     torch.testing.assert_close(first, second, rtol=0, atol=0)
+
+
+def test_without_adapted_the_adapter_is_the_teacher(recipe, tmp_path):
+    trainer = trained(recipe(dtype="float32", learning_rate=0.05), tmp_path / "out")
+    adapter = Elastic(
+        {"checkpoint": "out", "dtype": "float32", "adapted": False}, base_dir=tmp_path
+    )
+    adapter.load()
+    clips = [noise(length).astype(np.float32) for length in (20_000, 9000)]
+    taught = teach(trainer.model, [torch.tensor(clip) for clip in clips]).beams
+    assert adapter.transcribe(clips, Decoding()) == [beam.transcript() for beam in taught]
+    assert taught[0].text() != transcribe(trainer.model, clips, None)[0].text
+    assert not adapter.abilities()["streams"]
 
 
 def test_an_epoch_hears_each_clip_once(recipe, tmp_path):

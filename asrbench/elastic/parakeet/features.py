@@ -41,6 +41,8 @@ class ParakeetFrontEnd(FrontEnd):
     def __init__(self, config: ParakeetConfig, base: Base, precision: Precision) -> None:
         filters = melscale_fbanks(FFT // 2 + 1, 0, RATE / 2, base.mels, RATE, "slaney", "slaney")
         super().__init__(config, torch.hann_window(WINDOW, periodic=False), filters, span=15)
+        #: Without it, `log_mels` is `whole_log_mels`, so takes one whole clip.
+        self.causal = True
         self.history += 1  # for the pre-emphasis
         self.register_buffer("mean", torch.zeros(base.mels))
         self.register_buffer("variance", torch.ones(base.mels))
@@ -55,7 +57,11 @@ class ParakeetFrontEnd(FrontEnd):
         power = self.power(new[..., 1:] - PREEMPHASIS * new[..., :-1])
         return (power @ self.filters + POWER_FLOOR).log()
 
-    def log_mels(self, padded: Tensor, state: Running | None = None) -> tuple[Tensor, Running]:
+    def log_mels(
+        self, padded: Tensor, state: Running | None = None
+    ) -> tuple[Tensor, Running | None]:
+        if not self.causal:
+            return self.whole_log_mels(padded), None
         raw = self.raw_log_mels(padded)
         x = (raw - self.mean).double()
         steps = torch.arange(1, x.shape[1] + 1, dtype=x.dtype, device=x.device)

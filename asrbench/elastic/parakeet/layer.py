@@ -62,7 +62,7 @@ class Layer(nn.Module):
                 self.updates[f"{name}_down"] = down.to(weight)
                 self.updates[f"{name}_up"] = weight.new_zeros(len(weight), rank)
                 self.updates[f"{name}_bias"] = torch.zeros_like(bias)
-            else:
+            elif learnt:
                 weight.addmm_(unit[:, None] * learnt[f"{name}_up"], learnt[f"{name}_down"])
                 bias += unit * learnt[f"{name}_bias"]
             self.products[name] = product(weight, bias, precision, trains=learnt is None)
@@ -70,7 +70,7 @@ class Layer(nn.Module):
         self.units["taps"] = TAP_UNIT * self.taps.abs().mean(0)
         if learnt is None:
             self.updates["taps"] = torch.zeros_like(self.taps)
-        else:
+        elif learnt:
             self.taps += self.units["taps"] * learnt["taps"]
 
     def forward(self, x: Tensor, context: Context, updated: bool = True) -> Tensor:

@@ -21,8 +21,9 @@ from asrbench.elastic.parakeet.products import resolve
 class Parakeet(Model):
     """A pretrained Parakeet with our updates, which alone make up its `state_dict`.
 
-    Given such a dict as `learnt`, it is for recognition; without, it is for training. It stays
-    on the device, and in the type, of `like`.
+    Given such a dict as `learnt`, it is for recognition; without, it is for training. An empty
+    one gives the pretrained model, which takes whole clips, one at a time. It stays on the device,
+    and in the type, of `like`.
     """
 
     config: ParakeetConfig
@@ -51,7 +52,8 @@ class Parakeet(Model):
             return {name.removeprefix(prefix): learnt[name].to(like) for name in named}
 
         self.front_end = ParakeetFrontEnd(config, base, self.precision)
-        if learnt is not None:
+        self.front_end.causal = learnt != {}
+        if learnt:
             self.front_end.load_state_dict(part("front_end.") or {})
         self.blocks = nn.ModuleList(
             Layer(base, n, config.rank, self.precision, part(f"blocks.{n}.updates."))
