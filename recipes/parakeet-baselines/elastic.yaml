@@ -1,7 +1,7 @@
-# The elastic model on the baselines' budget: about 17 minutes of audio.
+# The elastic model on the baselines' budget: about 13 minutes of audio.
 extends: ../parakeet.yaml
 datasets:
   - {name: speakers, path: ../../data/LibriSpeech/train-clean-100-speakers}
-steps: 80
+steps: 60
 batch_size: 1
 warmup_steps: 8
