@@ -44,7 +44,7 @@ class Block:
     memory: dict[Setting, tuple[Memory, Memory]] = field(default_factory=dict)
     #: The rows that a report would have for a setting, by table. They are made when needed.
     rows: dict[Setting, dict[str, list[Row]]] = field(default_factory=dict)
-    #: For each step: its setting, its seconds, and its seconds of audio.
+    #: For each step: its setting, its seconds less warm-up calls, and its seconds of audio.
     costs: list[tuple[Setting, float, float]] = field(default_factory=list)
 
 
@@ -64,7 +64,7 @@ def run_steps(
                 taken.append(step)
             if any(unfit(log, pair, step.setting)):
                 continue
-            started = time.monotonic()
+            started, calls = time.monotonic(), len(log.all(Call))
             if step.setting.measure == "memory":
                 for name in names:
                     with _blaming(bench, name):
@@ -73,7 +73,9 @@ def run_steps(
                 leads = names[0] == order[0]
                 _interleave(bench, names, step if leads else step._replace(until=math.inf), pair)
             audio_s = sum(bench.job.audio_s(task.clips) for task in step.tasks) * len(names) / 2
-            block.costs.append((step.setting, time.monotonic() - started, audio_s))
+            warmup_s = sum(c.seconds for c in log.all(Call)[calls:] if c.role == "warmup")
+            seconds = max(time.monotonic() - started - warmup_s, 0)
+            block.costs.append((step.setting, seconds, audio_s))
             if faults(log):
                 return
         for name in names:

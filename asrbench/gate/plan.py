@@ -33,7 +33,7 @@ class Planner:
     """Turns what the probes ask for into steps, and keeps count of the time that they take."""
 
     def __init__(self, context: Context, load_s: float, limit_s: float) -> None:
-        self._context, self._limit_s = context, limit_s
+        self._context, self.load_s, self._limit_s = context, load_s, limit_s
         self._repeat_s = max(REPEAT_SHARE * load_s, REPEAT_S)
         self._repeats = count()
         #: For each setting, each step's seconds for a second of audio.
@@ -66,7 +66,7 @@ class Planner:
             if setting.measure != "memory":
                 self._context.heard[setting].update(k for task in step.tasks for k in task.clips)
             if is_round:
-                rounds_s[setting] += seconds * wanted / len(step.tasks)
+                rounds_s[setting] += seconds
                 self._rounds_s[setting] = rounds_s[setting]
                 self.cut = len(step.tasks) < wanted
             else:

@@ -142,7 +142,7 @@ class Trial:
         asked = self._open()
         if not self.blocks:
             return asked
-        if left_s <= 0:
+        if left_s <= 2 * planner.load_s:  # its workers would hardly be warm by the limit
             return []
         block_s = self._time_for(planner, dict.fromkeys(asked, 1))
         if self._whole >= MIN_BLOCKS and not any(probe.lacking() for probe in asked):

@@ -23,8 +23,14 @@ def test_a_gate_ends_within_a_pair_of_calls_of_its_limit(limit_s):
     ran = simulate(corpus([2] * 40), SLOW, SLOW, limit_s=limit_s, **EVERYTHING)
     last = ran.log.all(Call)[-1]
     assert ran.verdict == "inconclusive"
-    assert limit_s <= ran.seconds <= limit_s + 2 * last.seconds + 0.5
+    assert limit_s - 1 <= ran.seconds <= limit_s + 2 * last.seconds + 0.5
     assert ran.more_s > limit_s
+
+
+def test_no_block_begins_that_would_end_in_its_loading():
+    engine = simulated.Engine(SLOW.cost, load_s=100)
+    ran = simulate(corpus([2] * 40), engine, engine, limit_s=200)
+    assert (ran.blocks, ran.seconds) == (1, 104)
 
 
 def test_the_time_that_a_cut_gate_asks_for_leads_to_a_verdict():
