@@ -153,7 +153,7 @@ def _is_estimate(row: Row, budget: Budget, report: Report) -> bool:
         return budget.table in steps or (metric.from_word_times and "word_times" in steps)
     if "accuracy" not in _STEPS.get(str(budget.table), ()):
         return False
-    in_part = "accuracy" in steps and row.conditions.durations.sampled is not None
+    in_part = bool({"accuracy", "beam"} & steps and row.conditions.durations.sampled)
     return in_part or (metric.kind == "time" and "rtf" in steps)
 
 

@@ -14,7 +14,12 @@ from asrbench.results.samples import Samples
 
 #: Bands that were not heard are worth a warning above this share of a dataset's audio.
 UNHEARD_SHARE = 0.02
-_WORK = {"accuracy": "transcripts", "rtf": "speed", "word_times": "word alignment"}
+_WORK = {
+    "accuracy": "transcripts",
+    "beam": "beam sweep",
+    "rtf": "speed",
+    "word_times": "word alignment",
+}
 
 
 def cautions(samples: Samples, report: Report) -> Iterator[Caution]:

@@ -12,7 +12,7 @@ from asrbench.results.stats import MIN_WORKERS
 
 #: A question is closed only if an interval this many times as wide would close it. To stop at the
 #: first look that decides would turn chance gaps into verdicts.
-MARGIN = 1.6
+MARGIN = 2
 #: In place of a table: only more passes in fresh workers would help.
 PASSES = "passes"
 

@@ -60,7 +60,7 @@ class ProgressBar(Progress):
 
     def phase(self, label: str, steps: int) -> None:
         if steps and label == self._label:
-            self._steps = self._done + steps
+            self._steps = max(self._steps, self._done + steps)
             return
         self._label, self._system, self._steps, self._done = label, "", steps, 0
         self._forecast()

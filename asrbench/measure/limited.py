@@ -1,5 +1,6 @@
 """Spending a time limit: a rough figure for everything, then what is in doubt, then the rest."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
@@ -72,6 +73,9 @@ class _Schedule:
             self._step(LATER_PASSES, self._left_s())
         while self._share(keep_s=0) and self._left_s() > LEFT_OVER * self.whole_s:
             pass
+        # What no share had room for may fit in all that is left.
+        for own in self._others():
+            self._round([own], self._left_s())
 
     def covered(self) -> list[Covered]:
         return [row for own in self.unfinished for row in _covered(self.executor, own)]
@@ -185,9 +189,12 @@ def _covered(executor: Executor, own: Measurement) -> Iterator[Covered]:
     for name, planned in tasks.items():
         done = [task for task in planned if (name, task) in executor.done]
         if own is FIRST_PASS:
-            undone = {task.clips for task in set(planned).difference(done)}
-            whole = len({task.clips for task in planned})
-            counts = whole - len(undone), whole
+            sizes = Counter(task.beam_size for task in planned)
+            heard = Counter(task.beam_size for task in done)
+            beam_size = executor.job.launches[name].system.beam_size
+            counts = heard[beam_size], sizes.pop(beam_size, 0)
+            if sizes and (fewest := min(heard[size] for size in sizes)) < max(sizes.values()):
+                yield Covered("beam", name, fewest, max(sizes.values()))
         elif own is LATER_PASSES:
             made = {t.repeat for n, t in executor.done if (n, t.measure) == (name, "offline")}
             counts = len(made), 1 + max((task.repeat for task in planned), default=-1)

@@ -69,7 +69,8 @@ def _is_empty(samples: Samples) -> bool:
 
 
 def _coverage(own: Covered) -> Coverage:
-    unit = {"accuracy": "clips", "rtf": "passes", "batch": "calls"}.get(own.step, "streams")
+    units = {"accuracy": "clips", "beam": "clips", "rtf": "passes", "batch": "calls"}
+    unit = units.get(own.step, "streams")
     counts: Any = {"done": own.done, "planned": own.planned, "unit": unit} if own.planned else {}
     return Coverage(measurement=own.step, system=own.system, **counts)
 

@@ -10,7 +10,7 @@ class Progress:
     """
 
     def phase(self, label: str, steps: int) -> None:
-        """A phase of `steps` steps begins or, if the label is the same, gets that many more."""
+        """A phase of `steps` steps begins. With the same label, it has at least that many left."""
 
     def expect(self, left_s: Callable[[], float | None]) -> None:
         """From now on, this gives the seconds that the whole run has left, if they are known."""

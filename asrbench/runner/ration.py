@@ -4,12 +4,13 @@ Tasks go in rounds, each planned from the costs that the last has shown.
 """
 
 import math
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from asrbench.results.log import SampleLog
+from asrbench.results.stats import INTERVAL_CLIPS
 from asrbench.runner.bench import Bench
 from asrbench.runner.costs import Costs
 from asrbench.runner.deadline import OutOfTime
@@ -25,6 +26,8 @@ FILL = 0.6
 HUNG_FACTOR, HUNG_SHARE = 10, 0.1
 
 Entry = tuple[str, Task]
+#: A system, and a beam size.
+Lane = tuple[str, int]
 
 
 def interleave(
@@ -56,7 +59,7 @@ def breakable(executor: Executor) -> Iterator[None]:
 class _Group(NamedTuple):
     """Tasks that are taken together: all systems' on one clip, or at one batch size."""
 
-    #: A system that cannot afford one group of a series takes no later one. Otherwise its short
+    #: A lane that cannot afford one group of a series takes no later one. Otherwise its short
     #: clips would crowd out its long ones.
     series: tuple[Any, ...]
     entries: list[Entry]
@@ -66,13 +69,18 @@ class _Ration:
     def __init__(self, bench: Bench, label: str, skip: Skip | None) -> None:
         self.bench, self.label, self.skip = bench, label, skip
         self.deadline, self.costs = bench.deadline, Costs(bench.job, bench.log)
-        self._closed: set[tuple[str, tuple[Any, ...]]] = set()
-        self._begun: set[tuple[str, Any]] = set()
+        self._closed: set[tuple[Lane, tuple[Any, ...]]] = set()
+        #: How many samples each row has been given.
+        self._begun: Counter[tuple[str, Any]] = Counter()
+        #: The count to show, until the first round has.
+        self._steps = 0
         self._latest: tuple[str, Task, float, float] | None = None
 
     def run(self, tasks: Tasks, after: After | None) -> None:
         groups = deque(self._groups(tasks))
-        self._first_calls([entry for group in groups for entry in group.entries])
+        pending = [entry for group in groups for entry in group.entries]
+        self._steps = len(pending)
+        self._first_calls(pending)
         while entries := self._next_round(groups):
             self._do(entries, after)
 
@@ -98,7 +106,7 @@ class _Ration:
                 own, setting = place[task.clips[0]], (-(task.chunk_ms or 0), task.silence_s)
                 key, series = (own, setting), (own.dataset, own.band, setting)
             if (name, task) in done:
-                self._begun.add(self._row(name, task))
+                self._begun[self._row(name, task)] += 1
             elif (name, task.measure, task.clips, task.beam_size, task.chunk_ms) not in failed:
                 groups.setdefault(key, _Group(series, [])).entries.append((name, task))
         return [groups[key] for key in sorted(groups)]
@@ -139,50 +147,58 @@ class _Ration:
 
     def _is_wanted(self, name: str, task: Task, series: tuple[Any, ...]) -> bool:
         bench = self.bench
-        if name in bench.lost or (name, series) in self._closed or (name, task) in bench.done:
+        closed = ((name, task.beam_size), series) in self._closed
+        if closed or name in bench.lost or (name, task) in bench.done:
             return False
         return not (self.skip and self.skip(bench.log, name, task))
 
     def _costs(
         self, entries: Iterable[Entry], started: set[tuple[str, Any]]
-    ) -> tuple[dict[str, float], set[tuple[str, Any]]]:
-        """Each system's seconds, and the loading and warm-up that they add to those `started`."""
-        costs: dict[str, float] = defaultdict(float)
+    ) -> tuple[dict[Lane, float], set[tuple[str, Any]]]:
+        """Each lane's seconds, and the loading and warm-up that they add to those `started`."""
+        costs: dict[Lane, float] = defaultdict(float)
         starts: set[tuple[str, Any]] = set()
         for name, task in entries:
-            costs[name] += self.costs.seconds(name, task)
+            lane = name, task.beam_size
+            costs[lane] += self.costs.seconds(name, task)
             worker = None if self.bench.alone else self.bench.live(name)
             if not worker and (name, None) not in started | starts:
-                costs[name] += self.costs.load_s(name)
+                costs[lane] += self.costs.load_s(name)
             warm = worker and self.costs.is_warm(name, worker.number, task.config)
             if not warm and (name, task.config) not in started | starts:
-                costs[name] += self.costs.warmup_s(name, task)
+                costs[lane] += self.costs.warmup_s(name, task)
             starts |= {(name, None), (name, task.config)}
         return costs, starts
 
     def _affords(self, entries: Sequence[Entry], seconds: float) -> bool:
-        """A row's first sample may overrun the slice, up to its cutoff."""
-        first = any(not t.repeat and self._row(name, t) not in self._begun for name, t in entries)
-        return self.deadline.allows(seconds, overrun=first)
+        return self.deadline.allows(seconds, overrun=any(self._is_first(*own) for own in entries))
+
+    def _is_first(self, name: str, task: Task) -> bool:
+        """A row's first sample may overrun the slice, as may the clips that an interval takes."""
+        own_beam = task.beam_size == self.bench.job.launches[name].system.beam_size
+        fewest = INTERVAL_CLIPS if task.measure == "offline" and own_beam else 1
+        return not task.repeat and self._begun[self._row(name, task)] < fewest
 
     def _do(self, entries: Sequence[Entry], after: After | None) -> None:
         tasks: dict[str, list[Task]] = defaultdict(list)
         for name, task in entries:
             tasks[name].append(task)
-        self._latest = None
+        if self._steps:
+            self.bench.progress.phase(self.label, self._steps)
+        self._latest, self._steps = None, 0
         try:
             self.bench.interleave(tasks, self.label, skip=self._skips, after=after)
         except OutOfTime:
             self.deadline.refusals += 1
             self._blame()
-        self._begun |= {self._row(*entry) for entry in entries}
+        self._begun.update(self._row(*entry) for entry in entries)
 
     def _skips(self, log: SampleLog, name: str, task: Task) -> bool:
         if self.skip and self.skip(log, name, task):
             return True
         if not self.deadline.allows(self.costs.seconds(name, task), overrun=True):
             return True
-        predicted_s = self._costs([(name, task)], set())[0][name]
+        predicted_s = sum(self._costs([(name, task)], set())[0].values())
         self._latest = name, task, self.deadline.now(), predicted_s
         return False
 

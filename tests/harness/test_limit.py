@@ -22,13 +22,13 @@ from asrbench.runner.provenance import new_log
 ENGINES = """
 class Engine(Adapter):
     '''Takes `rtf` of each clip's length. It errs on clips whose last digit is in `wrong`.'''
-    batches = True
+    batches = beams = True
 
     def load(self):
         time.sleep(1)
 
     def transcribe(self, audio, decoding):
-        time.sleep(self.options["rtf"] * sum(map(len, audio)) / 16_000)
+        time.sleep(decoding.beam_size * self.options["rtf"] * sum(map(len, audio)) / 16_000)
         return [self.text(clip) for clip in audio]
 
     def stream(self, chunks, emit, decoding):
@@ -151,6 +151,13 @@ def test_what_there_was_no_time_for_meets_no_budget(world):
     assert took_s <= 66 and report.status == "complete"
     assert [row.status for row in report.budgets] == ["met", *["unmeasured"] * 3]
     assert "77% of d's audio is in bands that it never heard" in str(report.warnings)
+
+
+def test_a_beam_that_is_too_slow_leaves_the_time_to_the_systems_own(world):
+    results, took_s = run(world, 60, [engine("a")], {"accuracy": {}, "beam": {"sizes": [1, 99]}})
+    assert 50 < took_s <= 66 and heard(results)["a"] > 15
+    left = {row.measurement: row.done for row in results.report.coverage}
+    assert left == {"accuracy": heard(results)["a"], "beam": 0}
 
 
 def test_a_suite_that_fits_is_measured_whole(world):
