@@ -149,6 +149,8 @@ def _is_estimate(row: Row, budget: Budget, report: Report) -> bool:
             left.measurement == "batch" and left.system == row.system for left in report.coverage
         )
         return own and metric.kind == "time"
+    if budget.table == "throughput":
+        return "throughput" in steps and row.conditions.durations.sampled is not None
     if budget.table in ("streaming", "turns"):
         return budget.table in steps or (metric.from_word_times and "word_times" in steps)
     if "accuracy" not in _STEPS.get(str(budget.table), ()):

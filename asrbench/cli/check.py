@@ -138,12 +138,13 @@ def _probe(job: Job, names: list[str]) -> dict[str, Abilities]:
     """Print each system's estimate, and return what those that loaded can do."""
     from asrbench.cli.progress import span
     from asrbench.measure.estimate import Estimate, estimates
+    from asrbench.suite.model import parse_time_limit
 
     total, failed = 0.0, False
     found = {}
     for estimate in estimates(job, names):
-        if can := getattr(estimate, "abilities", None):
-            found[estimate.system] = can
+        if isinstance(estimate, Estimate) and estimate.abilities:
+            found[estimate.system] = estimate.abilities
         if not isinstance(estimate, Estimate):
             _announce(estimate)
         elif estimate.seconds is None:
@@ -158,4 +159,8 @@ def _probe(job: Job, names: list[str]) -> dict[str, Abilities]:
     extra = any(m.load or m.throughput for m in map(job.suite.measures, job.suite.systems))
     apart = ", apart from `load` and `throughput`" if extra else ""
     print(f"The local systems need about {span(total)} in all{apart}.")
+    if (limit_s := parse_time_limit(job.suite.time_limit)) and total > limit_s:
+        print(
+            f"A run ends at its time limit of {span(limit_s)}, with estimates from what it heard."
+        )
     return found

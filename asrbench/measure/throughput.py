@@ -16,12 +16,17 @@ from asrbench.results.records import Abilities, Call, Role, Stream
 from asrbench.runner import gpu
 from asrbench.runner.bench import MAX_FAILURES, Bench
 from asrbench.runner.caller import WARMUP_CALL_S
+from asrbench.runner.costs import Costs
 from asrbench.runner.job import Job
+from asrbench.runner.order import places
 from asrbench.runner.process import Worker, WorkerError
 from asrbench.runner.tasks import Task
 from asrbench.runner.warmup import WarmupCalls, lengths_s, warmup_audio_s
 from asrbench.suite.capacity import ThroughputSpec
 from asrbench.suite.model import System
+
+#: The smallest sample that a pass takes under a time limit.
+FEWEST_CLIPS = 32
 
 
 def beam_of(spec: ThroughputSpec, system: System, abilities: Abilities | None) -> int:
@@ -33,12 +38,20 @@ def originals(clips: Mapping[str, Clip]) -> Mapping[str, Clip]:
     return {key: clip for key, clip in clips.items() if not clip.copy_of} or clips
 
 
-def plan(job: Job, system: System, abilities: Abilities | None) -> dict[int, list[Task]]:
-    """For each number of workers: batches of one language, longest first for an even finish."""
+def plan(
+    job: Job, system: System, abilities: Abilities | None, most: int | None = None
+) -> dict[int, list[Task]]:
+    """For each number of workers: batches of one language, longest first for an even finish.
+
+    With `most`, they hold a sample of so many clips.
+    """
     spec = job.suite.measures(system).throughput
     if not spec or (abilities and not abilities.offline):
         return {}
     clips = originals(job.clips_of(system))
+    if most is not None:
+        place = places(job, clips, "first")
+        clips = {key: clips[key] for key in sorted(clips, key=place.__getitem__)[:most]}
     ordered = sorted(clips, key=lambda key: (clips[key].language, -clips[key].duration_s))
     batches = []
     for _, group in groupby(ordered, lambda key: clips[key].language):
@@ -73,12 +86,53 @@ def last_pass(log: SampleLog, system: str, workers: int) -> Fleet | None:
 
 
 def collect(bench: Bench) -> None:
-    """A pass is one sample, so one that was cut short or had failures is run again whole."""
-    for name, engine in bench.engines.items():
-        passes = plan(bench.job, bench.job.launches[name].system, engine.abilities)
+    """Under a time limit, every pass takes the largest sample that there is time for."""
+    if not bench.deadline.limited:
+        _collect(bench, None)
+        return
+    costs, most = Costs(bench.job, bench.log), len(bench.job.clips)
+    if not all(costs.has_run(name) for name, passes in _plans(bench, 1).items() if passes):
+        _collect(bench, FEWEST_CLIPS)  # to find out what they cost
+    overrun = not bench.log.all(Fleet)
+    while not bench.deadline.allows(_seconds(bench, costs, most), overrun and most <= FEWEST_CLIPS):
+        if most <= FEWEST_CLIPS:
+            return
+        most = max(most // 2, FEWEST_CLIPS)
+    _collect(bench, most)
+
+
+def _plans(bench: Bench, most: int | None) -> dict[str, dict[int, list[Task]]]:
+    return {
+        name: plan(bench.job, bench.job.launches[name].system, engine.abilities, most)
+        for name, engine in bench.engines.items()
+        if name not in bench.lost
+    }
+
+
+def _is_due(bench: Bench, name: str, workers: int, tasks: list[Task]) -> bool:
+    """A pass is one sample, so one that had fewer clips, or failures, is run again whole."""
+    earlier, clips = last_pass(bench.log, name, workers), sum(len(task.clips) for task in tasks)
+    if not earlier:
+        return True
+    tried = len(earlier.clips) + earlier.failed
+    retry = earlier.failed and earlier not in bench.log.by_sitting(Fleet)[-1]
+    return tried < clips or (tried == clips and bool(retry))
+
+
+def _seconds(bench: Bench, costs: Costs, most: int) -> float:
+    """Of the passes that are due, if more workers gain nothing."""
+    return sum(
+        costs.total_s(name, tasks) + workers * (costs.load_s(name) + costs.warmup_s(name, tasks[0]))
+        for name, passes in _plans(bench, most).items()
+        for workers, tasks in passes.items()
+        if _is_due(bench, name, workers, tasks)
+    )
+
+
+def _collect(bench: Bench, most: int | None) -> None:
+    for name, passes in _plans(bench, most).items():
         for workers, tasks in passes.items():
-            earlier = last_pass(bench.log, name, workers)
-            if name in bench.lost or (earlier and not earlier.failed):
+            if name in bench.lost or not _is_due(bench, name, workers, tasks):
                 continue
             bench.progress.phase(f"{fleet_measure(workers)} of {name}", len(tasks))
             bench.retire()

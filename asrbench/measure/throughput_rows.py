@@ -7,6 +7,7 @@ from asrbench.measure.throughput import beam_of, last_pass
 from asrbench.results.capacity import ThroughputRow
 from asrbench.results.capacity_records import Fleet, fleet_measure
 from asrbench.results.conditions import conditions
+from asrbench.results.coverage import weights
 from asrbench.results.samples import Samples
 from asrbench.runner.gpu import SHORTEST_S
 from asrbench.stages import STAGES
@@ -27,7 +28,8 @@ def rows(samples: Samples, system: System) -> Iterator[ThroughputRow]:
         done = last_pass(samples.log, system.name, workers)
         clips = done.clips if done else []
         transcripts = samples.transcripts_of(system.name, fleet_measure(workers), beam_size)
-        transcripts = transcripts[transcripts["clip"].isin(clips)]
+        transcripts = transcripts[transcripts["clip"].isin(clips)].drop_duplicates("clip")
+        transcripts = transcripts.assign(weight=weights(samples, transcripts["clip"]))
         at = conditions(samples, system, clips, batch_size=spec.batch_size, beam_size=beam_size)
         # A fleet pays for every stage, whatever the suite's boundary.
         at.boundary, at.stages = "file-to-text", list(STAGES)
@@ -66,13 +68,17 @@ def _fill(row: ThroughputRow, done: Fleet, samples: Samples) -> None:
         return
     row.compute_s = (sum(done.clip_s) + done.lost_s) / row.workers
     failed = [samples.references[key] for key in done.failed_clips]
-    audio_s, failed_s = (sum(c.weight * c.duration_s for c in own) for own in (finished, failed))
+    tried = [*done.clips, *done.failed_clips]
+    weight = dict(zip(tried, weights(samples, tried).tolist(), strict=True))
+    audio_s, failed_s = (
+        sum(weight[c.key] * c.duration_s for c in own) for own in (finished, failed)
+    )
     if (share := failed_s / (audio_s + failed_s)) > MOST_FAILED:
         row.reasons[RATE] = (
             f"the clips that failed hold {share:.0%} of the audio, and may be the slow ones"
         )
     elif row.compute_s:
-        spent_s = sum(clip.weight * s for clip, s in zip(finished, done.clip_s, strict=True))
+        spent_s = sum(weight[key] * s for key, s in zip(done.clips, done.clip_s, strict=True))
         lost_s = done.lost_s * (audio_s / row.audio_s)
         row.audio_hours_per_compute_hour = row.workers * audio_s / (spent_s + lost_s)
 

@@ -215,6 +215,6 @@ class _Ration:
         if never or (waited_s > least_s and (name, task) not in bench.done):
             again = any((f.system, f.cause) == (name, "timeout") for f in bench.log.failures)
             message = f"no answer in {waited_s:.3g} s, which was all that the time limit allowed"
-            bench.fail(name, task, WorkerError("timeout", message))
+            bench.fail(name, task, WorkerError("timeout", message), task.role)
             if never or again:
                 bench.lost.add(name)

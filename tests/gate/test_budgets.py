@@ -2,6 +2,7 @@ import pytest
 from pydantic import ValidationError
 
 from asrbench.analysis.budgets import check_budgets, exit_code
+from asrbench.results.capacity import LoadLimitRow, LoadRow
 from asrbench.results.rows import AccuracyRow, BatchRow, RtfRow, Spread, StreamingRow
 from asrbench.suite.budgets import Budget
 from asrbench.suite.gating import GateSpec
@@ -65,6 +66,17 @@ def test_a_budget_checks_every_row_that_it_selects(budget, statuses, code):
     rows = check_budgets([Budget(**budget)], REPORT)
     assert [row.status for row in rows] == statuses
     assert exit_code(rows) == code
+
+
+def test_a_search_is_checked_at_the_level_that_it_found():
+    def level(streams, p95):
+        held = {"stable": True, "p95_bounds_ms": (p95, p95), "delay_ms": Spread(n=99, p95=p95)}
+        return row(LoadRow, traffic="streams", level=streams, searched=True, **held)
+
+    limit = row(LoadLimitRow, traffic="streams", p95_budget_ms=500, most=4, verdict="")
+    searched = report(load=[level(4, 400), level(5, 900)], load_limits=[limit])
+    rows = check_budgets([Budget(metric="delay_ms.p95", max=500, system="a")], searched)
+    assert [(row.value, row.status) for row in rows] == [(400, "met")]
 
 
 def test_an_unmatched_budget_says_why_and_outranks_a_missed_one():

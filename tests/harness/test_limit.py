@@ -160,6 +160,24 @@ def test_a_beam_that_is_too_slow_leaves_the_time_to_the_systems_own(world):
     assert left == {"accuracy": heard(results)["a"], "beam": 0}
 
 
+def test_throughput_takes_a_sample_and_resuming_the_whole(world):
+    measure = {"throughput": {"workers": [1], "batch_size": 2}}
+    budgets = [{"metric": "audio_hours_per_compute_hour", "min": 1}]
+    for limit_s, whole, status in (200, False, "unmeasured"), (2000, True, "met"):
+        results, took_s = run(world, limit_s, [engine("a", 0.5)], measure, budgets=budgets)
+        (row,), (budget,) = results.report.throughput, results.report.budgets
+        assert took_s < limit_s and (row.clips == CLIPS, budget.status) == (whole, status)
+        assert row.audio_hours_per_compute_hour == approx(2, rel=0.01)
+
+
+def test_budgets_on_streams_are_judged_by_their_intervals(world):
+    measure = {"streaming": {"chunk_ms": [500], "paced_audio_s": 2}}
+    budgets = [{"metric": "compute_rtf", "max": 0.7}, {"metric": "final_delay_ms", "max": 100}]
+    budgets += [{"metric": "final_delay_ms.p95", "max": 900}]
+    results, _ = run(world, 40, [engine("a", 0.5)], measure, budgets=budgets)
+    assert [row.status for row in results.report.budgets] == ["met", "missed", "unmeasured"]
+
+
 def test_a_suite_that_fits_is_measured_whole(world):
     world.clips([1, 2, 4])
     keys = {"time_limit": "1s", "budgets": [{"metric": "rtf", "max": 1.01}]}
