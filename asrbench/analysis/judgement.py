@@ -17,7 +17,7 @@ from asrbench.suite.model import Price
 
 #: A system that failed on more of the audio than this is not called faster for what is left.
 FAILED_SHARE = 0.05
-MORE_TIME = "`--resume` with a higher `--time-limit` would narrow it"
+MORE_TIME = "it takes more time: run again with `--resume`"
 _POINTS = {"median": 0.5, "p95": 0.95}
 
 

@@ -36,6 +36,8 @@ GRACE = 0.15
 LAST_GRACE = 0.04
 #: Time for the report, besides what grows with the run, and the most of the limit that it gets.
 REPORT_S, REPORT_SHARE = 2.0, 0.25
+#: This share of the limit is added to that, for a machine that is slow or busy.
+SPARE = 0.03
 #: If starting up has left less than this share of the limit, measuring gets that much anyway.
 LEAST_SHARE = 0.2
 
@@ -53,7 +55,7 @@ def collect(executor: Executor) -> End:
 
 
 def _report_s(limit_s: float, figures_s: float) -> float:
-    return min(REPORT_S + 2 * figures_s, REPORT_SHARE * limit_s)
+    return min(REPORT_S + SPARE * limit_s + 2 * figures_s, REPORT_SHARE * limit_s)
 
 
 class _Schedule:

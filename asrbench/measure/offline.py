@@ -95,7 +95,7 @@ def _read_memory(bench: Bench, name: str) -> None:
         if longest in repeats_of:
             if repeats_of[longest] in known:
                 return
-        elif known or seconds > deadline.left_s() / len(bench.engines):
+        elif known or seconds > deadline.capped(math.inf) / (2 * len(bench.engines)):
             return
     memory.after_pass(bench, name)
 

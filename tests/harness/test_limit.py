@@ -85,7 +85,7 @@ def test_a_run_ends_on_time_with_a_figure_for_everything_and_resuming_refines_it
     measure["streaming"] = {"chunk_ms": [500], "paced_audio_s": 8}
     results, took_s = run(world, 300, systems, measure)
     report = results.report
-    assert 270 < took_s <= 310
+    assert 260 < took_s <= 310
     assert (report.status, results.exit_code) == ("complete", Exit.OK)
     assert all(row.audio_s_per_s and row.peak_rss_bytes for row in report.batch)
     assert all(row.first_token_ms.n for row in report.streaming)
@@ -111,7 +111,7 @@ def test_time_goes_to_the_comparison_that_is_open(world):
     assert clips["close"] == approx(clips["a"], abs=8) and clips["a"] > 2 * clips["poor"]
     verdicts = {row.system: row for row in results.report.versus if row.metric == "wer"}
     assert (verdicts["poor"].verdict, verdicts["close"].verdict) == ("worse", "undecided")
-    assert "--time-limit" in verdicts["close"].to_settle
+    assert "--resume" in verdicts["close"].to_settle
     # Having heard less keeps no system out of the ranking.
     assert [row.clips for row in results.report.headline] == [clips["poor"]] * 3
 
@@ -155,7 +155,7 @@ def test_what_there_was_no_time_for_meets_no_budget(world):
 
 def test_a_beam_that_is_too_slow_leaves_the_time_to_the_systems_own(world):
     results, took_s = run(world, 60, [engine("a")], {"accuracy": {}, "beam": {"sizes": [1, 99]}})
-    assert 50 < took_s <= 66 and heard(results)["a"] > 15
+    assert 45 < took_s <= 66 and heard(results)["a"] > 15
     left = {row.measurement: row.done for row in results.report.coverage}
     assert left == {"accuracy": heard(results)["a"], "beam": 0}
 
