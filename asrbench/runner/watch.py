@@ -3,6 +3,7 @@
 import threading
 from contextlib import ExitStack, suppress
 
+import numpy as np
 import psutil
 
 from asrbench.runner.hardware import nvidia
@@ -61,7 +62,7 @@ class Watch:
 
     def _look(self, process: psutil.Process) -> None:
         children = process.children(recursive=True)
-        rss = _added_by(children, process) if children else 0
+        rss = _added_by(children, process, self.children_rss_bytes) if children else 0
         self.children_rss_bytes = max(self.children_rss_bytes, rss)
         if self._limit and process.memory_info().rss + rss > self._limit:
             self.over_limit = True
@@ -85,15 +86,30 @@ class Watch:
         return 0
 
 
-def _added_by(children: list[psutil.Process], worker: psutil.Process) -> int:
-    """The children's memory, counting once the pages that they share, as forks do."""
-    private = proportional = 0
-    for child in children:
+def _added_by(children: list[psutil.Process], worker: psutil.Process, peak: int) -> int:
+    """The children's memory, counting once the pages that they share, as forks do.
+
+    Processes are read one by one, and one that ends meanwhile leaves its share of such pages to
+    those yet to be read. So above the `peak` so far, each counts for the less of two readings.
+    """
+    shares = _shares(children, worker)
+    if _total(shares) > peak:
+        shares = np.minimum(shares, _shares(children, worker))
+    return _total(shares)
+
+
+def _shares(children: list[psutil.Process], worker: psutil.Process) -> np.ndarray:
+    """Each child's private and proportional bytes. A last row takes off what the worker shares."""
+    shares = np.zeros((len(children) + 1, 2), np.int64)
+    for place, child in enumerate(children):
         with suppress(psutil.NoSuchProcess):
-            uss, pss = _uss_and_pss(child)
-            private, proportional = private + uss, proportional + pss
-    shared_by_worker = worker.memory_info().rss - _uss_and_pss(worker)[1]
-    return max(private, proportional - shared_by_worker)
+            shares[place] = _uss_and_pss(child)
+    shares[-1, 1] = _uss_and_pss(worker)[1] - worker.memory_info().rss
+    return shares
+
+
+def _total(shares: np.ndarray) -> int:
+    return int(shares.sum(axis=0).max())
 
 
 def _uss_and_pss(process: psutil.Process) -> tuple[int, int]:

@@ -3,13 +3,14 @@
 import sys
 from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from asrbench.analysis.busy import busy_machine
 from asrbench.measure import memory, offline
 from asrbench.results.records import CpuUse, Loaded, Memory
 from asrbench.results.samples import Samples
-from asrbench.runner import cgroups, hardware, neighbours
+from asrbench.runner import cgroups, hardware, neighbours, watch
 from asrbench.runner.bench import Bench
 from asrbench.runner.job import Job
 from asrbench.runner.process import Worker
@@ -165,6 +166,23 @@ class Program(Right):
         subprocess.run([sys.executable, "-S", "-c", hold])
         return super().transcribe(audio, decoding)
 """
+
+
+def test_forks_that_end_while_they_are_read_add_nothing(monkeypatch):
+    """A worker and three forks share 60 MiB. Each fork ends just after it has been read."""
+    worker = SimpleNamespace(memory_info=lambda: SimpleNamespace(rss=60 * MIB))
+    alive = [1, 2, 3]
+
+    def uss_and_pss(process):
+        if process is worker:
+            return 0, 60 * MIB // (1 + len(alive))
+        if process not in alive:
+            raise psutil.NoSuchProcess(process)
+        alive.remove(process)
+        return 0, 60 * MIB // (2 + len(alive))
+
+    monkeypatch.setattr(watch, "_uss_and_pss", uss_and_pss)
+    assert watch._added_by([*alive], worker, peak=0) == 0
 
 
 @linux
