@@ -22,6 +22,7 @@ SELECTORS = {
     "beam": ("beam_size", "slice"),
     "throughput": ("workers",),
     "load": ("traffic", "level"),
+    "load_limits": ("traffic",),
 }
 
 #: For each kind, the least worsening that matters, and its unit. A time's is for one call.
@@ -88,6 +89,11 @@ class Metric:
     def of(self, row: object) -> float | None:
         """Its value in a row of one of its tables."""
         return attrgetter(self.field)(row)
+
+    def interval_of(self, row: object) -> tuple[float, float] | None:
+        """Its 95% interval in such a row, if that has one."""
+        found = getattr(row, f"{self.field}_interval", None)
+        return found or getattr(row, "intervals", {}).get(self.name)
 
 
 def _delay(name: str, title: str, table: str = "streaming", **more: Any) -> Iterator[Metric]:
@@ -197,9 +203,19 @@ _CATALOGUE = [
         gated=True,
     ),
     Metric("cost_per_audio_hour", "cost of an audio hour", "time", "", ("throughput",)),
+    Metric("joules_per_audio_hour", "GPU joules for an audio hour", "time", "", ("throughput",)),
     *_delay("delay_ms", "delay under load", "load", gated=True),
 ]
 METRICS = {metric.name: metric for metric in _CATALOGUE}
+#: These are known only to lie between two levels of load, so they take budgets and no comparison.
+_BOUNDS = [
+    Metric(
+        "calls_per_machine", "calls for each machine", "time", "", ("load_limits",), better="higher"
+    ),
+    Metric("cost_per_call_hour", "cost of a call hour", "time", "", ("load_limits",)),
+]
+#: All that a budget can name.
+BUDGET_METRICS = METRICS | {metric.name: metric for metric in _BOUNDS}
 #: The rates of transcripts besides the error rates.
 OTHER_RATES = [m for m in _CATALOGUE if m.counts and m.tables == ("accuracy",)]
 
@@ -208,6 +224,8 @@ def known_metric(name: str, known: Collection[str] = METRICS) -> str:
     """The name, if there is such a metric. Otherwise a ValueError that suggests one."""
     if name in known:
         return name
+    if known is METRICS and name in BUDGET_METRICS:
+        raise ValueError(f"{name} can only have a budget. For a change under load, use delay_ms.")
     word = "peak_" if "mem" in name.lower() else name.lower().replace("throughput", "audio_")
     near = [k for k in known if k.startswith(word)] or get_close_matches(word, known, n=2)
     fix = f"Did you mean {' or '.join(near)}?" if near else f"Use one of {', '.join(known)}."

@@ -1,14 +1,15 @@
 """Checking a suite's budgets against a report."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from asrbench.analysis.paired import WORKER_SPREAD
 from asrbench.data.bands import band_label
 from asrbench.errors import Exit
-from asrbench.metrics import METRICS, SELECTORS, Metric
+from asrbench.metrics import BUDGET_METRICS, SELECTORS, Metric
 from asrbench.results.budget_row import BudgetRow, BudgetStatus
-from asrbench.results.capacity import LoadRow
+from asrbench.results.capacity import LoadLimitRow, LoadRow
 from asrbench.results.report import Report
 from asrbench.results.rows import OUT_OF_TIME, BatchRow, Interval, Row, StreamingRow
 from asrbench.results.stats import MIN_WORKERS
@@ -22,6 +23,7 @@ _STEPS = {
     **dict.fromkeys(["accuracy", "slices", "rtf", "beam"], ("accuracy",)),
     "batch": ("memory",),
     "streaming": ("word_times",),
+    "load_limits": ("load",),
 }
 _WORDING = {
     "chunk_ms": "{} ms chunks",
@@ -67,7 +69,7 @@ def _check(budget: Budget, report: Report) -> list[BudgetRow]:
 
 
 def check_system(budget: Budget, system: str, report: Report) -> Iterator[BudgetRow]:
-    metric, table = METRICS[budget.metric], str(budget.table)
+    metric, table = BUDGET_METRICS[budget.metric], str(budget.table)
 
     def outcome(
         where: str, status: BudgetStatus, row: Row | None = None, **found: Any
@@ -94,6 +96,12 @@ def check_system(budget: Budget, system: str, report: Report) -> Iterator[Budget
         selected = [row for row in selected if _was_found(row, report)]
     checked, name = False, metric.field.partition(".")[0]
     for row in selected:
+        if isinstance(row, LoadLimitRow):
+            if bounds := _bounds(row, metric, report):
+                checked = True
+                judged, why = _by_bounds(bounds, budget, row)
+                yield outcome(row_place(row, table), judged, value=metric.of(row), reason=why)
+            continue
         value, fault = metric.of(row), _fault(row, metric.field)
         unreached = value is None and OUT_OF_TIME in map(row.reasons.get, ("row", name))
         if value is not None or fault or row.failed or unreached:
@@ -133,8 +141,49 @@ def _within(value: float, budget: Budget) -> bool:
 def _was_found(row: LoadRow, report: Report) -> bool:
     """A search for the most that a system holds misses heavier levels on purpose."""
     sweep = row.system, row.traffic
-    found = (own.most for own in report.load_limits if (own.system, own.traffic) == sweep)
-    return not row.searched or next(found, None) in (None, row.level)
+    own = (limit for limit in report.load_limits if (limit.system, limit.traffic) == sweep)
+    if not row.searched or not (limit := next(own, None)):
+        return True
+    return row.level == limit.most or found_nothing(limit, report)
+
+
+def found_nothing(search: LoadLimitRow, report: Report) -> bool:
+    """Whether it ended with no level that holds, and not for want of time to try lighter ones."""
+    cut = "load" in _unfinished(report, search.system) and search.missed_at != 1
+    return not search.most and not cut
+
+
+def _bounds(row: LoadLimitRow, metric: Metric, report: Report) -> Interval | None:
+    """A machine holds as much as was met, and may hold all that is short of what was missed."""
+    value, ceiling = metric.of(row), (row.missed_at or math.inf) - 1
+    of_calls = metric.better == "higher"
+    if row.most and value is not None:
+        room = ceiling / row.most
+        # Without a machine to share, a call costs the same however many there are.
+        least = value / room if row.calls_per_machine else value
+        return (value, value * room) if of_calls else (least, value)
+    levels = (own for own in report.load if (own.system, own.traffic) == (row.system, "streams"))
+    played = any(own.calls or own.out_of_memory for own in levels)
+    if row.most or row.traffic != "streams" or not played:
+        return None
+    return (0, ceiling) if of_calls else (0 if ceiling else math.inf, math.inf)
+
+
+def _by_bounds(
+    bounds: Interval, budget: Budget, row: LoadLimitRow
+) -> tuple[BudgetStatus, str | None]:
+    if _is_outside(bounds, budget):
+        return "missed", None if row.most else row.verdict
+    if all(_within(end, budget) for end in bounds):
+        return "met", None
+    return "unmeasured", f"the levels that were played do not decide ({row.verdict})"
+
+
+def _is_outside(interval: Interval, budget: Budget) -> bool:
+    low, high = interval
+    return (budget.max is not None and low > budget.max) or (
+        budget.min is not None and high < budget.min
+    )
 
 
 def _unfinished(report: Report, system: str) -> set[str]:
@@ -143,7 +192,7 @@ def _unfinished(report: Report, system: str) -> set[str]:
 
 def _is_estimate(row: Row, budget: Budget, report: Report) -> bool:
     """Whether the time limit left out samples that belong in this figure."""
-    metric, steps = METRICS[budget.metric], _unfinished(report, row.system)
+    metric, steps = BUDGET_METRICS[budget.metric], _unfinished(report, row.system)
     if budget.table == "batch":
         own = any(
             left.measurement == "batch" and left.system == row.system for left in report.coverage
@@ -160,8 +209,7 @@ def _is_estimate(row: Row, budget: Budget, report: Report) -> bool:
 
 
 def _interval(row: Row, metric: Metric) -> Interval | None:
-    found = getattr(row, f"{metric.field}_interval", None)
-    found = found or getattr(row, "intervals", {}).get(metric.name)
+    found = metric.interval_of(row)
     if found and metric.kind == "time" and getattr(row, "passes", 1) < MIN_WORKERS:
         return found[0] / WORKER_SPREAD["time"], found[1] * WORKER_SPREAD["time"]
     return found
@@ -171,20 +219,17 @@ def _by_interval(interval: Interval | None, budget: Budget) -> tuple[bool, str |
     """Whether an estimate misses its budget and, if it neither does that nor meets it, why."""
     if interval is None:
         return False, "the time limit left too few samples for an interval"
-    low, high = interval
-    if (budget.max is not None and low > budget.max) or (
-        budget.min is not None and high < budget.min
-    ):
+    if _is_outside(interval, budget):
         return True, None
-    if _within(low, budget) and _within(high, budget):
+    if all(_within(end, budget) for end in interval):
         return False, None
-    ends = " to ".join(show_amount(end, METRICS[budget.metric].unit) for end in interval)
+    ends = " to ".join(show_amount(end, BUDGET_METRICS[budget.metric].unit) for end in interval)
     return False, f"its interval at the time limit, {ends}, does not decide"
 
 
 def _fault(row: Row, field: str) -> str | None:
     """Why a row misses any budget on this field, whatever its figure says."""
-    if isinstance(row, BatchRow) and row.out_of_memory:
+    if isinstance(row, BatchRow | LoadRow) and row.out_of_memory:
         return "out of memory"
     if isinstance(row, LoadRow) and row.errors:
         return f"{row.errors:,} of {row.calls:,} calls failed"
@@ -207,7 +252,7 @@ def _doubt(row: Row, budget: Budget, report: Report) -> str | None:
     if report.stopped_early:
         return "the run stopped early"
     if isinstance(row, StreamingRow) and row.keeps_up is None and "keeps_up" in row.reasons:
-        return row.reasons["keeps_up"] if METRICS[budget.metric].kind == "delay" else None
+        return row.reasons["keeps_up"] if BUDGET_METRICS[budget.metric].kind == "delay" else None
     if isinstance(row, TurnRow) and row.endpoints_missed and budget.metric.startswith("final"):
         return f"{row.endpoints_missed:,} utterances outlasted `turns.max_wait_s`; raise it"
     if isinstance(row, LoadRow):

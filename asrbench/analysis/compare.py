@@ -212,9 +212,12 @@ def _transcripts(side: RunSystem, row: Any) -> pd.DataFrame:
 def _rank(
     line: Line, metric: Metric, columns: tuple[str, str], a: pd.DataFrame, b: pd.DataFrame
 ) -> None:
+    # Under a time limit the clips in common are the smaller sample, whose weights are its own.
+    weight = min(a, b, key=len)["weight"]
     a, b = a.align(b, join="inner", axis=0)
     count, total = columns
-    found = paired.rates(a[count], b[count], a[total] * 100 / metric.per, a["speaker"], a["weight"])
+    totals = a[total] * 100 / metric.per
+    found = paired.rates(a[count], b[count], totals, a["speaker"], weight.loc[a.index])
     if not found:
         line.obstacles = ["no scored clip in common"]
         return

@@ -8,7 +8,7 @@ from asrbench.analysis import accuracy, rtf
 from asrbench.analysis.budgets import check_system
 from asrbench.analysis.evidence import Evidence, Offline, Turned
 from asrbench.analysis.ranking import Ranking
-from asrbench.metrics import METRICS, Metric
+from asrbench.metrics import BUDGET_METRICS, METRICS, Metric
 from asrbench.results.budget_row import BudgetRow
 from asrbench.results.headline import Choice, Deployment, LiveChoice, OfflineChoice
 from asrbench.results.report import Report
@@ -24,7 +24,7 @@ LOST_SHARE, LOST_POINTS = 1 / 3, 10
 #: The tables whose budgets bear on each use.
 _TABLES = {
     "offline": ("accuracy", "slices", "rtf", "beam", "batch", "throughput", "load"),
-    "live": ("streaming", "turns", "batch", "load"),
+    "live": ("streaming", "turns", "batch", "load", "load_limits"),
 }
 _SETTINGS = {"streaming": "chunk_ms", "turns": "silence_ms", "batch": "batch_size"}
 Use = Literal["offline", "live"]
@@ -43,6 +43,10 @@ class _Candidate:
     @property
     def unmet(self) -> list[BudgetRow]:
         return [check for check in self.checks if check.status in ("missed", "unmeasured")]
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return {check.status for check in self.unmet} == {"unmeasured"}
 
 
 def rows(
@@ -63,6 +67,7 @@ def rows(
             for own in candidates
             if own.unmet
         },
+        "in_doubt": [own.row.configuration for own in candidates if own.is_in_doubt],
     }
     if not able:
         yield from (Deployment(goal=goal, **shared) for goal in ("fastest", "most accurate"))
@@ -92,7 +97,7 @@ def _useless(able: list[_Candidate]) -> dict[str, float | None]:
 
 
 def _accepts_errors(check: BudgetRow) -> bool:
-    return check.status == "met" and METRICS[check.metric].field in ("error_rate", "cer")
+    return check.status == "met" and BUDGET_METRICS[check.metric].field in ("error_rate", "cer")
 
 
 def _best(
@@ -199,14 +204,15 @@ def _checks(
     for budget in budgets:
         if budget.system not in (None, row.system):
             continue
-        if live and budget.table == "accuracy" and "streaming" in METRICS[budget.metric].tables:
+        metric = BUDGET_METRICS[budget.metric]
+        if live and budget.table == "accuracy" and "streaming" in metric.tables:
             budget = budget.model_copy(update={scored_by: settings[scored_by]})
         if budget.table == "streaming" and not settings["chunk_ms"]:
             continue
         for table, key in _SETTINGS.items():
             if budget.table == table and key not in budget.selection:
                 budget = budget.model_copy(update={key: settings[key]})
-        memory_only = live and budget.table == "batch" and METRICS[budget.metric].kind != "memory"
+        memory_only = live and budget.table == "batch" and metric.kind != "memory"
         if budget.table in _TABLES["live" if live else "offline"] and not memory_only:
             found += check_system(budget, row.system, own)
     return found

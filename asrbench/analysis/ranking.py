@@ -63,12 +63,19 @@ class Ranking:
         return result.verdict if result else "undecided"
 
     def leaders(self) -> list[int]:
-        """Those that no other beats."""
-        return [
+        """Those that no other beats.
+
+        The order is from the clips that all have. Two may have more, on which the later one wins.
+        """
+        ahead = [
             b
             for place, b in enumerate(self.order)
             if not any(self.verdict(a, b) == "worse" for a in self.order[:place])
         ]
+        return [a for a in ahead if not self._is_overtaken(a)] or ahead
+
+    def _is_overtaken(self, a: int) -> bool:
+        return any(self.verdict(a, b) == "better" for b in self.order[self.order.index(a) + 1 :])
 
     def standings(self) -> dict[int, Standing]:
         leaders = self.leaders()

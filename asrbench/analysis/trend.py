@@ -21,7 +21,7 @@ from asrbench.analysis.comparability import (
     value_of,
     where_of,
 )
-from asrbench.analysis.steps import steps
+from asrbench.analysis.steps import Step, steps
 from asrbench.metrics import METRICS, ChangeUnit, Metric, Unit
 from asrbench.results.conditions import hardware
 from asrbench.results.report import Report
@@ -53,6 +53,9 @@ class Reading(NamedTuple):
     interval: Interval | None = None
     #: Only readings that agree in this are comparable.
     frame: Hashable = None
+    #: Where a time limit left out clips: how many were heard, and how far off that may put `level`.
+    heard: int | None = None
+    reach: float = 0
 
 
 class Point(Model):
@@ -148,7 +151,8 @@ def of_run(folder: str, samples: Samples, report: Report) -> Entry:
                         system.name, metric, name_of(metric, row), where_of(metric, row, table)
                     )
                     level = math.log(value) if in_logs(metric) else value
-                    entry.readings[key] = Reading(value, level, frame=(frame, row.failed > 0))
+                    reading = Reading(value, level, frame=(frame, row.failed > 0))
+                    entry.readings[key] = _cut(reading, metric, row) if report.coverage else reading
     for row in report.versus:
         if _is_timing(metric := METRICS[row.metric]):
             where = ", ".join(filter(None, [row.dataset, row.where]))
@@ -160,6 +164,26 @@ def of_run(folder: str, samples: Samples, report: Report) -> Entry:
                 (entry.hardware[row.system], report.datasets[samples.entries[row.dataset]]),
             )
     return entry
+
+
+def _cut(reading: Reading, metric: Metric, row: Any) -> Reading:
+    """A reading of a run that ended at its time limit."""
+    durations, interval = row.conditions.durations, metric.interval_of(row)
+    if not durations.sampled:
+        return reading
+    if interval is None:
+        reach = math.inf if metric.kind == "errors" else 0
+    else:
+        ends = [math.log(max(end, 1e-12)) if in_logs(metric) else end for end in interval]
+        reach = max(abs(end - reading.level) for end in ends)
+    return reading._replace(heard=durations.clips, reach=reach)
+
+
+def _is_sampling(step: Step, readings: Sequence[Reading], lasting: int) -> bool:
+    """Whether hearing more clips from then on, or fewer, could have made a step."""
+    near = readings[max(step.start - lasting, 0) : step.start + lasting]
+    differ = len({own.heard for own in near}) > 1
+    return differ and abs(step.after - step.before) <= max(own.reach for own in near)
 
 
 def trend(entries: Sequence[Entry]) -> Trend:
@@ -240,6 +264,8 @@ def _series(key: Key, readings: dict[int, Reading], doubt: float) -> Series:
         # A machine can be slow for two runs in a row more easily than a paired figure can be off.
         lasting, least = 2 if series.paired else 3, _least(key, readings)
         for step in steps(levels, least, doubt, lasting, intervals if key.against else None):
+            if _is_sampling(step, [readings[n] for n in runs], lasting):
+                continue
             better = (step.after > step.before) == (metric.better == "higher")
             series.shifts.append(
                 Shift(

@@ -13,7 +13,7 @@ from asrbench.measure.batch import batch_clips, buckets, smallest_unfit
 from asrbench.metrics import METRICS
 from asrbench.results.conditions import conditions
 from asrbench.results.records import Memory
-from asrbench.results.rows import NOT_APPLICABLE, BatchCurveRow, BatchRow
+from asrbench.results.rows import NOT_APPLICABLE, OUT_OF_TIME, BatchCurveRow, BatchRow
 from asrbench.results.samples import Samples
 from asrbench.suite.measures import BatchSpec
 from asrbench.suite.model import System
@@ -107,6 +107,8 @@ def curve(samples: Samples, system: System, own: list[BatchRow]) -> Iterator[Bat
     knee = saturation = None
     if not engine.abilities.batches:
         verdict = f"{NOT_APPLICABLE}: the adapter only loops over a batch"
+    elif late := [str(row.batch_size) for row in own if row.reasons.get("row") == OUT_OF_TIME]:
+        verdict = f"its shape is unknown, since the time limit left out batch {', '.join(late)}"
     elif len(points) < 2:
         verdict = "too few sizes were measured for a curve"
     else:

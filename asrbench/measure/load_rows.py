@@ -121,17 +121,23 @@ def limits(samples: Samples, system: System, load: Sequence[LoadRow]) -> Iterato
         calls = _calls(best) if best and (best.serving or price.per_machine_hour) else None
         sample = best and recorded(samples.log, system.name, Load(traffic, best.level))
         paid = _for_a_call(price, sample) if sample and traffic == "streams" else Price()
+        call_hour, reasons = cost(paid, calls), {} if best else {"most": verdict}
+        if best and traffic == "streams":
+            if not calls:
+                reasons["calls_per_machine"] = "a server needs a `per_machine_hour` price for this"
+            if call_hour is None:
+                reasons["cost_per_call_hour"] = "the system has no `price`"
         yield LoadLimitRow(
             system=system.name,
             conditions=(best or sweep[0]).conditions,
-            reasons={} if best else {"most": verdict},
+            reasons=reasons,
             traffic=traffic,
             p95_budget_ms=spec.p95_ms,
             most=best.level if best else None,
             missed_at=next((row.level for row in sweep if row.meets_budget is False), None),
             searched=is_searched(spec, traffic),
             calls_per_machine=calls,
-            cost_per_call_hour=cost(paid, calls),
+            cost_per_call_hour=call_hour,
             verdict=verdict,
         )
 

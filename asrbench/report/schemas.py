@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from asrbench.atomic import write_atomically
-from asrbench.metrics import METRICS, SELECTORS
+from asrbench.metrics import BUDGET_METRICS, SELECTORS
 from asrbench.results.report import Report
 from asrbench.suite.model import Suite
 
@@ -42,7 +42,7 @@ def _suite() -> dict[str, Any]:
 
 def metrics_table() -> str:
     lines = ["| Name | Is | Unit | Better | Select with | Gated unasked |", "|---" * 6 + "|"]
-    for name, metric in METRICS.items():
+    for name, metric in BUDGET_METRICS.items():
         keys = dict.fromkeys(key for table in metric.tables for key in SELECTORS[table])
         selectors = ", ".join(f"`{key}`" for key in keys)
         cells = [f"`{name}`", metric.title, metric.unit, metric.better, selectors]

@@ -150,4 +150,6 @@ class Deployment(Model):
     passed_over: list[str] = Field(default_factory=list)
     """Configurations that are faster, but get far too much wrong beside the most accurate."""
     ruled_out: dict[str, str] = Field(default_factory=dict)
-    """Each configuration that does not meet the budgets, and those budgets' metrics."""
+    """Each configuration that is not known to meet the budgets, and those budgets' metrics."""
+    in_doubt: list[str] = Field(default_factory=list)
+    """Those of `ruled_out` that miss no budget, and have one that is `unmeasured`."""

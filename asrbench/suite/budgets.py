@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from asrbench.metrics import METRICS, SELECTORS, known_metric
+from asrbench.metrics import BUDGET_METRICS, SELECTORS, known_metric
 from asrbench.suite.fields import Count, Name, Positive, Section
 from asrbench.suite.quantities import parse_amount
 
@@ -16,7 +16,7 @@ class Budget(Section):
 
     system: Name | None = None
     """Left out, every system."""
-    metric: Annotated[str, Field(json_schema_extra={"enum": [*METRICS]})]
+    metric: Annotated[str, Field(json_schema_extra={"enum": [*BUDGET_METRICS]})]
     max: float | None = None
     """In the metric's unit, or with a unit of its own: `300 ms`, `1.5 GiB`, `12%`."""
     min: float | None = None
@@ -37,14 +37,14 @@ class Budget(Section):
     @field_validator("metric")
     @classmethod
     def _known(cls, name: str) -> str:
-        return known_metric(name)
+        return known_metric(name, BUDGET_METRICS)
 
     @field_validator("max", "min", mode="before", json_schema_input_type=float | str | None)
     @classmethod
     def _in_the_metrics_unit(cls, typed: Any, info: ValidationInfo) -> float | None:
         if typed is None or "metric" not in info.data:
             return None
-        return parse_amount(typed, METRICS[info.data["metric"]].unit)
+        return parse_amount(typed, BUDGET_METRICS[info.data["metric"]].unit)
 
     @model_validator(mode="after")
     def _can_be_met(self) -> "Budget":
@@ -62,5 +62,5 @@ class Budget(Section):
 
     @property
     def table(self) -> str | None:
-        tables = METRICS[self.metric].tables
+        tables = BUDGET_METRICS[self.metric].tables
         return next((name for name in tables if set(self.selection) <= {*SELECTORS[name]}), None)

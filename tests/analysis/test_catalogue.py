@@ -53,7 +53,8 @@ def report():
     visits = [Visit(final_s=0.1, late=[0], began_s=n, ended_s=n + 0.1) for n in range(80)]
     for system in systems:
         own = {"system": system.name, "clips": keys}
-        log.append(Fleet(**own, busy_s=[60 * system.rtf], elapsed_s=60, failed=0, retries=0))
+        fleet = {"busy_s": [60 * system.rtf], "clip_s": [5 * system.rtf] * 12, "elapsed_s": 60}
+        log.append(Fleet(**own, **fleet, failed=0, retries=0, watts=200, idle_watts=50))
         load = {"traffic": "requests", "amount": 1, "client_lag": [], "client_cpu": 0}
         log.append(Level(**own, **load, visits=visits))
     return summarise(Samples(log))

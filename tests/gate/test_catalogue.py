@@ -8,7 +8,7 @@ from asrbench.metrics import METRICS
 from tests.gate.projects import Outcome, write_data, write_suite
 
 #: What takes a GPU.
-LACKING = {"peak_cuda_bytes", "peak_nvml_bytes"}
+LACKING = {"peak_cuda_bytes", "peak_nvml_bytes", "joules_per_audio_hour"}
 
 
 def test_every_metric_can_be_named_and_gets_a_figure(tmp_path, monkeypatch):

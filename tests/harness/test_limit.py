@@ -153,6 +153,13 @@ def test_what_there_was_no_time_for_meets_no_budget(world):
     assert "77% of d's audio is in bands that it never heard" in str(report.warnings)
 
 
+def test_a_batch_curve_that_was_cut_short_has_no_knee(world):
+    world.clips([1] * 64)
+    results, _ = run(world, 60, [engine("a")], {"batch": {"sizes": [1, 2, 4, 64], "repeats": 1}})
+    (curve,) = results.report.batch_curves
+    assert curve.knee is None and "the time limit left out batch" in curve.verdict
+
+
 def test_a_beam_that_is_too_slow_leaves_the_time_to_the_systems_own(world):
     results, took_s = run(world, 60, [engine("a")], {"accuracy": {}, "beam": {"sizes": [1, 99]}})
     assert 45 < took_s <= 66 and heard(results)["a"] > 15

@@ -8,7 +8,11 @@ from typer.testing import CliRunner
 from asrbench.cli import app
 from asrbench.errors import InputError
 from asrbench.measure import load_search, load_workers
+from asrbench.measure.summary import summarise
+from asrbench.report.sections.budgets import unmet
 from asrbench.results.capacity_records import Level
+from asrbench.results.records import Covered, End, Start
+from asrbench.results.samples import Samples
 from asrbench.runner import gpu
 from asrbench.runner.bench import Bench
 from tests.harness.world import World
@@ -83,14 +87,15 @@ LENGTHS = [3, 4, 5.5, 7, 12]
 def run(tmp_path):
     numbers = count()
 
-    def run(engine, cost, load, seed=0, **system):
+    def run(engine, cost, load, seed=0, budgets=(), **system):
         (folder := tmp_path / str(next(numbers))).mkdir()
         world = World(folder)
         words = [[{"word": "alpha", "start": 0.2, "end": s - 0.5}] for s in LENGTHS]
         world.clips(LENGTHS, text=["alpha"] * len(LENGTHS), words=words)
         world.adapters(SIMULATED)
         systems = [(engine, {"options": {"cost": cost}, **system})]
-        return world.run(systems, {"load": {"chunk_ms": 500, **load}}, seed=seed, warmup=1)
+        measure = {"load": {"chunk_ms": 500, **load}}
+        return world.run(systems, measure, seed=seed, warmup=1, budgets=list(budgets))
 
     return run
 
@@ -115,6 +120,33 @@ def test_the_search_finds_a_known_capacity_for_any_seed_in_half_the_time(run):
     assert limit.cost_per_call_hour == pytest.approx(0.05)
     assert {(row.serving, row.workers) for row in report.load} == {("shared", 1)}
     assert all(row.peak_rss_bytes > 10e6 for row in report.load)
+
+
+def test_budgets_on_what_a_machine_holds_allow_for_the_levels_not_played(run):
+    budgets = [{"metric": "calls_per_machine", "min": calls} for calls in (4, 6, 8)]
+    budgets += [{"metric": "cost_per_call_hour", "max": cost} for cost in (0.25, 0.2, 0.13)]
+    keys = {"budgets": budgets, "price": {"per_machine_hour": 1}}
+    between = run("Shared", 1 / 6.5, {"streams": [4, 8]}, **keys).report.budgets
+    assert [row.status for row in between] == ["met", "unmeasured", "missed"] * 2
+    assert [row.value for row in between] == [4] * 3 + [0.25] * 3
+    none = run("Shared", 2, {"streams": [1]}, **keys).report.budgets
+    assert {row.status for row in none} == {"missed"}
+
+
+def test_a_search_misses_no_budget_at_the_levels_that_it_means_to_miss(run):
+    budgets = [{"metric": "delay_ms.p95", "max": 1000}, {"metric": "calls_per_machine", "min": 3}]
+    results = run("Shared", 1 / 3.5, {"streams": "auto"}, budgets=budgets)
+    assert results.report.load_limits[0].missed_at == 4
+    assert [row.status for row in results.report.budgets] == ["met", "met"]
+
+    # The same search, ended by a time limit when it had played only the level that it missed.
+    log = results.samples.log
+    log.all(Level)[:] = [level for level in log.all(Level) if level.amount >= 4]
+    log.append(Start(time_limit_s=60))
+    log.append(End(out_of_time=True, covered=[Covered("load", None, 0, 0)]))
+    report = summarise(Samples(log))
+    assert [row.status for row in report.budgets] == ["unmeasured"] * 2
+    assert not any("missed" in own.text for own in unmet(report))
 
 
 @pytest.mark.parametrize("capacity", [0, 1, 3, 4, 9, 40, 77, 500, 1024])
@@ -149,7 +181,9 @@ def test_no_worker_is_loaded_that_memory_would_not_hold(run, monkeypatch):
     free = iter([2**34, 2**30])
     monkeypatch.setattr(load_workers, "MEMORY_POLL_S", 600)
     monkeypatch.setattr(load_workers, "memory", lambda: (2**35, next(free)))
-    report = run("Alone", 0.1, {"streams": [2, 8], "duration_s": 200}).report
+    budgets = [{"metric": "delay_ms", "max": 1000}]
+    report = run("Alone", 0.1, {"streams": [2, 8], "duration_s": 200}, budgets=budgets).report
+    assert [row.status for row in report.budgets] == ["met", "missed"]
     two, eight = report.load
     assert (two.meets_budget, eight.meets_budget, eight.out_of_memory) == (True, False, True)
     assert "memory holds 2" in report.load_limits[0].verdict

@@ -48,6 +48,8 @@ class Made:
     gpu: bool = False
     #: The least batch size that runs out of memory.
     ceiling: int = 99
+    #: The numbers of the clips that a time limit leaves it, if not all.
+    hears: range | tuple | None = None
 
     def on(self, clip, name):
         value = getattr(self, name)
@@ -96,10 +98,12 @@ def make_log(
                 "words": spoken if has_times else None,
             }
             log.append(r.Reference(**fields | (clip(dataset, n) if clip else {})))
-    log.append(r.Start())
+    log.append(r.Start(time_limit_s=60 if any(s.hears for s in systems) else None))
     for system in systems:
         _measure(log, system, measure)
-    log.append(r.End())
+    planned = len(log.all(r.Reference))
+    cut = [r.Covered("accuracy", s.name, len(s.hears), planned) for s in systems if s.hears]
+    log.append(r.End(out_of_time=bool(cut), covered=cut))
     return log
 
 
@@ -123,7 +127,7 @@ def _measure(log, system, measure):
     )
     given = system.suite.get("datasets", log.run.datasets)
     clips = [clip for clip in log.all(r.Reference) if clip.entry in given]
-    for clip in clips:
+    for clip in (own for own in clips if not system.hears or int(own.id) in system.hears):
         if int(clip.id) in system.fails:
             log.append(
                 r.Failure(

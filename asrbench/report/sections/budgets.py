@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from asrbench.metrics import METRICS
+from asrbench.analysis.budgets import found_nothing
+from asrbench.metrics import BUDGET_METRICS
 from asrbench.report.blocks import Alert, Section
 from asrbench.report.numbers import listed
 from asrbench.report.sections.build import Field, build, grouped, label
@@ -54,16 +55,20 @@ def _figure(row: BudgetRow) -> str:
 def _next_step(report: Report, row: BudgetRow) -> str:
     if row.status == "unmatched":
         return "Correct the budget, or add what it needs to `measure`."
-    if row.table == "load":
+    if row.status == "unmeasured" and report.coverage and not report.failures:
+        return "Give it more time, with `--resume`."
+    if row.table == "load_limits" and row.status == "unmeasured":
+        return "Use `streams: auto`, or list the level that the budget needs."
+    if row.table in ("load", "load_limits"):
         return _TO_HOLD
     if row.status == "unmeasured":
         return "Fix the cause, then run with `--resume`."
-    return _TO_MEET[METRICS[row.metric].kind]
+    return _TO_MEET[BUDGET_METRICS[row.metric].kind]
 
 
 def _load(report: Report) -> Iterator[Unmet]:
     for limit in report.load_limits:
-        if limit.searched and limit.most:  # a search misses a level on purpose
+        if limit.searched and not found_nothing(limit, report):  # it misses levels on purpose
             continue
         own = (
             row for row in report.load if (row.system, row.traffic) == (limit.system, limit.traffic)

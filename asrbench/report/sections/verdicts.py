@@ -20,12 +20,10 @@ def to_deploy(picks: Sequence[Deployment], rows: Sequence[Choice]) -> list[str]:
         return [f"Nothing to rank: {why_empty(rows[0])}."]
     if not picks:
         return []
-    ruled_out = [
-        f"Ruled out by the {metrics} budget: {listed(names)}."
-        for metrics, names in grouped(picks[0].ruled_out, picks[0].ruled_out.get).items()
-    ]
+    ruled_out = [*_ruled_out(picks[0])]
     if not picks[0].system:
-        return [Alert("Nothing meets the budgets."), *ruled_out]
+        meets = "is known to meet" if picks[0].in_doubt else "meets"
+        return [Alert(f"Nothing {meets} the budgets."), *ruled_out]
     if len(ranked) - len(picks[0].ruled_out) == 1:
         return [
             f"{'Within the budgets: ' * bool(ruled_out)}{_described(picks[0], ranked)}.",
@@ -33,6 +31,13 @@ def to_deploy(picks: Sequence[Deployment], rows: Sequence[Choice]) -> list[str]:
             *ruled_out,
         ]
     return [*(_sentence(pick, ranked) for pick in picks), *_cautions(picks, ranked), *ruled_out]
+
+
+def _ruled_out(pick: Deployment) -> Iterator[str]:
+    alike = grouped(pick.ruled_out, lambda name: (name in pick.in_doubt, pick.ruled_out[name]))
+    for (in_doubt, metrics), names in alike.items():
+        claim = "Not known to meet" if in_doubt else "Ruled out by"
+        yield f"{claim} the {metrics} budget: {listed(names)}."
 
 
 def _cautions(picks: Sequence[Deployment], ranked: dict[str, Choice]) -> Iterator[str]:
