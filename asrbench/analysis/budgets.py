@@ -200,6 +200,8 @@ def _is_estimate(row: Row, budget: Budget, report: Report) -> bool:
         return own and metric.kind == "time"
     if budget.table == "throughput":
         return "throughput" in steps and row.conditions.durations.sampled is not None
+    if metric.source in ("first_token", "endpoint"):  # which no replayed stream adds to
+        return "paced" in steps or (metric.from_word_times and "word_times" in steps)
     if budget.table in ("streaming", "turns"):
         return budget.table in steps or (metric.from_word_times and "word_times" in steps)
     if "accuracy" not in _STEPS.get(str(budget.table), ()):

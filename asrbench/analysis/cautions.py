@@ -18,6 +18,7 @@ _WORK = {
     "accuracy": "transcripts",
     "beam": "beam sweep",
     "rtf": "speed",
+    "paced": "streaming in real time",
     "word_times": "word alignment",
 }
 

@@ -202,5 +202,9 @@ def _covered(executor: Executor, own: Measurement) -> Iterator[Covered]:
             counts = len(made), 1 + max((task.repeat for task in planned), default=-1)
         else:
             counts = len(done), len(planned)
+        if own.name == "streaming":
+            played, paced = (sum(t.clock == "paced" for t in part) for part in (done, planned))
+            if played < paced:
+                yield Covered("paced", name, played, paced)
         if counts[0] < counts[1]:
             yield Covered(own.name, name, *counts)

@@ -116,8 +116,7 @@ def _has_memory(engine: Engine) -> bool:
 
 def _longest(job: Job, name: str) -> Task:
     system = job.launches[name].system
-    clips = job.clips_of(system)
-    return Task("memory", (max(clips, key=lambda key: clips[key].duration_s),), system.beam_size)
+    return Task("memory", (job.longest(job.clips_of(system)),), system.beam_size)
 
 
 def _find_ceiling(bench: Bench, system: System, spec: BatchSpec, keys: list[str]) -> None:

@@ -87,7 +87,7 @@ def _read_memory(bench: Bench, name: str) -> None:
     job, deadline, worker = bench.job, bench.deadline, bench.live(name)
     if deadline.limited and worker:
         system = job.launches[name].system
-        longest = max(job.clips_of(system), key=lambda key: job.clips[key].duration_s)
+        longest = job.longest(job.clips_of(system))
         own = (c for c in bench.log.all(Call) if (c.worker, c.role) == (worker.number, "timed"))
         repeats_of = {call.clips[0]: call.repeat for call in own}
         known = {record.repeat for record in bench.log.all(Memory) if record.system == name}

@@ -36,7 +36,7 @@ def chosen(job: Job, system: System, keys: Collection[str], noise: float) -> set
     spec = job.suite.measures(system).rtf
     # A target of precision is met by workers that agree about this closely.
     worker_noise = min(WORKER_NOISE, spec.target / 250) if spec and spec.target else WORKER_NOISE
-    found = {max(keys, key=lambda key: job.clips[key].duration_s)} if keys else set()
+    found = {job.longest(keys)} if keys else set()
     for own in strata(job, keys, "repeat").values():
         found.update(own[: needed(len(own), noise, worker_noise)])
     return found

@@ -97,7 +97,8 @@ class Coverage(Model):
     """A measurement that the time limit left unfinished."""
 
     measurement: str
-    """A key of `measure`, `memory` or `word_times`. `rtf` stands for the passes after the first."""
+    """A key of `measure`, `memory`, `word_times`, or `paced` for the streams in real time.
+    `rtf` stands for the passes after the first."""
     system: str | None = None
     done: int | None = None
     planned: int | None = None

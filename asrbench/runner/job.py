@@ -78,6 +78,9 @@ class Job:
         names = set(self.suite.dataset_names(system))
         return {key: clip for key, clip in self.clips.items() if clip.entry in names}
 
+    def longest(self, keys: Iterable[str]) -> str:
+        return max(keys, key=lambda key: self.clips[key].duration_s)
+
     def audio_s(self, keys: Iterable[str]) -> float:
         return sum(self.clips[key].duration_s for key in keys)
 

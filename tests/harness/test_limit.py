@@ -185,6 +185,15 @@ def test_budgets_on_streams_are_judged_by_their_intervals(world):
     assert [row.status for row in results.report.budgets] == ["met", "missed", "unmeasured"]
 
 
+@pytest.mark.parametrize(("paced_audio_s", "status"), [(2, "met"), (100, "unmeasured")])
+def test_a_first_token_budget_waits_for_the_paced_streams_alone(world, paced_audio_s, status):
+    measure = {"streaming": {"chunk_ms": [500], "paced_audio_s": paced_audio_s}}
+    budgets = [{"metric": "first_token_ms.p95", "max": 900}]
+    results, _ = run(world, 100, [engine("a", 0.5)], measure, budgets=budgets)
+    assert "streaming" in {row.measurement for row in results.report.coverage}
+    assert [row.status for row in results.report.budgets] == [status]
+
+
 def test_a_suite_that_fits_is_measured_whole(world):
     world.clips([1, 2, 4])
     keys = {"time_limit": "1s", "budgets": [{"metric": "rtf", "max": 1.01}]}
