@@ -1,5 +1,5 @@
 # The elastic model on the budget that it shares with its baselines.
-# docs/elastic.md says how to make the two manifests.
+# docs/elastic-small.md says how to make the two manifests.
 datasets:
   - {name: an4, path: ../data/an4-train.jsonl, share: 0.7, splice: 0.8}
   - {name: queries, path: ../data/queries/train.jsonl, share: 0.3, splice: 0.2}

@@ -1,4 +1,4 @@
-# The elastic model at four widths, and its baselines. docs/elastic.md says how to make the data.
+# The elastic model at four widths, and its baselines. docs/elastic-small.md says how to make the data.
 # Afterwards, `python benchmarks/elastic_claims.py RUN` tests the paper's claims.
 name: elastic
 notes:

@@ -1,5 +1,5 @@
 # One Transformer Transducer decoding streaming and not, trained with and without constrained
-# alignment. docs/elastic.md says how to make the data.
+# alignment. docs/elastic-small.md says how to make the data.
 name: voice-search
 notes:
   - The queries are synthetic speech, with the synthesiser's own word times. None was trained on, nor was the unseen voice.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, PositiveInt, model_validator
 
@@ -67,7 +67,7 @@ class Elastic(Adapter):
     beams = True
     batches = True
     word_times = True
-    concurrency = "batched"
+    concurrency: Literal["batched"] | None = "batched"
     requires = ("torch", "torchaudio", "safetensors")
     preload = ("asrbench.elastic.checkpoint", "asrbench.elastic.recognizer")
     extra = "elastic"
@@ -88,11 +88,11 @@ class Elastic(Adapter):
         self.revision = hashlib.sha256(self.path.read_bytes()).hexdigest()[:12]
         self.recognizer = recognizer
         self.offline_ms = self.settings.offline_chunk_ms or self.model.config.offline_chunk_ms
-        self.lookahead_ms = self.model.config.lookahead_ms
+        self.lookahead_ms = self.model.config.lookahead_ms if self.settings.adapted else None
         self.pretrained = isinstance(self.model.config, ParakeetConfig)
         if not self.settings.adapted:
             self.streams = self.batches = False
-            self.lookahead_ms = self.concurrency = None
+            self.concurrency = None
         elif self.path.parent == PACKAGED:
             self.notes = (TUNED_ON_ENGLISH if self.pretrained else SMALL_VOCABULARY,)
 

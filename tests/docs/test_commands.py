@@ -117,6 +117,7 @@ def test_the_commands_work(page, project):
 def test_the_python_examples_work(page, project):
     samples = np.zeros(16_000, np.float32)
     (example,) = blocks(page, "python")
+    example = example.replace("parakeet.safetensors", "elastic.safetensors")  # no download
     exec(example, {"samples": samples, "pieces": np.split(samples, 4)})
 
 

@@ -8,11 +8,13 @@ from functools import cache
 import numpy as np
 import torch
 
+from asrbench.adapters.elastic import PACKAGED
 from asrbench.elastic.config import ModelConfig, ParakeetConfig
 from asrbench.elastic.model import Transducer
 from asrbench.elastic.parakeet.model import Parakeet
 from asrbench.elastic.vocabulary import Vocabulary
 
+SMALL = sorted({path.stem for path in PACKAGED.iterdir()} - {"parakeet"})
 TINY = {"layers": 3, "dim": 16, "heads": 2, "feed_forward": 24, "front_channels": 4}
 TRANSFORMER = {"front_end": "stacked", "block": "transformer", "chunk_ms": (30, 240)}
 VARIANTS = {

@@ -1,20 +1,22 @@
 """The packaged checkpoints, through the adapter."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import asrbench
-from asrbench import Decoding
+from asrbench import Decoding, Transcript
 from asrbench.adapters.elastic import PACKAGED, Elastic
 from asrbench.data.dataset import load_dataset
 from asrbench.data.spec import DatasetSpec
 from asrbench.elastic import checkpoint
 from asrbench.elastic.training.corpus import samples_of
+from asrbench.elastic.vocabulary import plain_words
 from asrbench.errors import InputError
 from asrbench.scoring.errors import count_errors
-from tests.elastic.models import tiny_model
+from tests.elastic.models import SMALL, tiny_model
 
 
 def loaded(base_dir=None, **options):
@@ -43,7 +45,7 @@ def demo():
     return clips_in(Path(asrbench.__file__).with_name("demo") / "manifest.jsonl")
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in PACKAGED.iterdir()))
+@pytest.mark.parametrize("name", SMALL)
 def test_each_checkpoint_transcribes_the_demos_known_voices(name, demo):
     adapter = loaded(checkpoint=name)
     clips = [clip for clip in demo if clip.columns["voice"] == "seen"][:10]
@@ -51,8 +53,16 @@ def test_each_checkpoint_transcribes_the_demos_known_voices(name, demo):
     assert "says nothing against a general engine" in adapter.notes[0]
 
 
-def test_the_checkpoints_fit_in_25_mb():
-    assert sum(path.stat().st_size for path in PACKAGED.iterdir()) <= 25e6
+def test_the_checkpoints_are_small():
+    sizes = {path.stem: path.stat().st_size for path in PACKAGED.iterdir()}
+    assert sizes.pop("parakeet") <= 15e6
+    assert sum(sizes.values()) <= 25e6
+
+
+def test_a_small_model_refuses_a_parakeets_options():
+    for options in ({"dtype": "int8"}, {"adapted": False}):
+        with pytest.raises(InputError, match="are for a Parakeet"):
+            loaded(**options)
 
 
 def test_a_long_stream_grows_word_by_word_to_the_offline_transcript(demo):
@@ -106,3 +116,18 @@ def test_bad_checkpoints_are_explained(tmp_path, monkeypatch):
 def test_an4_at_320_ms(real_data):
     adapter, clips = loaded(), clips_in(real_data / "an4/etc/an4_test.fileids")
     assert wer(clips, [streamed(adapter, clip, 320) for clip in clips]) <= 5
+
+
+def test_parakeet_streams_real_speech_with_case_and_punctuation(real_data):
+    try:
+        adapter = loaded(checkpoint="parakeet")
+    except InputError as error:
+        if "could not be downloaded" not in str(error):
+            raise
+        pytest.skip(str(error))
+    clips = [c for c in clips_in(real_data / "LibriSpeech/test-clean") if 3 < c.duration_s < 8][:6]
+    texts = [streamed(adapter, clip, 320).text for clip in clips]
+    heard = [Transcript(plain_words(text)) for text in texts]
+    assert wer([replace(clip, text=plain_words(clip.text)) for clip in clips], heard) < 12
+    assert any(text[0].isupper() and text.endswith(".") for text in texts)
+    assert "CC BY 4.0" in adapter.notes[0]

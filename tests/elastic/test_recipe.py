@@ -1,25 +1,32 @@
+import json
 from pathlib import Path
 
 import pytest
+from safetensors import safe_open
 
 from asrbench.adapters.elastic import PACKAGED
 from asrbench.elastic import checkpoint
-from asrbench.elastic.training.recipe import Recipe, load_recipe
+from asrbench.elastic.training.recipe import load_recipe
 from asrbench.errors import InputError
+from tests.elastic.models import SMALL
 
 RECIPES = Path(__file__).parents[2] / "recipes"
-BASELINES = sorted({path.stem for path in PACKAGED.iterdir()} - {"elastic"})
+BASELINES = [name for name in SMALL if name != "elastic"]
 
 
-@pytest.mark.parametrize("name", ["elastic", *BASELINES])
+@pytest.mark.parametrize("name", ["parakeet", *SMALL])
 def test_a_packaged_checkpoint_was_trained_by_the_recipe_of_its_name(name):
-    _, training = checkpoint.load(PACKAGED / f"{name}.safetensors")
-    used = training["recipe"]
+    with safe_open(PACKAGED / f"{name}.safetensors", "pt") as file:
+        used = json.loads(file.metadata()[checkpoint.HEADER_KEY])["training"]["recipe"]
     used["datasets"] = [dataset | {"path": "anywhere"} for dataset in used["datasets"]]
-    assert (
-        Recipe.model_validate(used).settings()
-        == load_recipe(RECIPES / f"{name}.yaml")[0].settings()
-    )
+    recipe = load_recipe(RECIPES / f"{name}.yaml")[0]
+    assert recipe.model_validate(used).settings() == recipe.settings()
+
+
+def test_the_parakeets_baselines_share_one_budget():
+    recipes = [load_recipe(path)[0] for path in (RECIPES / "parakeet-baselines").iterdir()]
+    assert len({recipe.model for recipe in recipes}) == 5
+    assert len({recipe.model_dump_json(exclude={"model"}) for recipe in recipes}) == 1
 
 
 def test_the_baselines_share_one_budget():
