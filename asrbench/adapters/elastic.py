@@ -9,15 +9,13 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, PositiveInt, model_validator
 
-from asrbench import elastic
 from asrbench.adapters.base import Adapter, Audio, Decoding, Emit
 from asrbench.adapters.local import known_language
 from asrbench.elastic.config import ParakeetConfig, Precision
-from asrbench.errors import InputError
+from asrbench.elastic.packaged import PACKAGED, find_checkpoint
 from asrbench.stages import ADAPTER_STAGES
 from asrbench.transcript import Transcript
 
-PACKAGED = Path(elastic.__file__).with_name("checkpoints")
 SMALL_VOCABULARY = (
     "The small elastic models know only the words of AN4 and of the synthetic queries, and are "
     "on their home ground there, so their WER says nothing against a general engine."
@@ -27,19 +25,6 @@ TUNED_ON_ENGLISH = (
     "read English from the training sets of LibriSpeech and Common Voice. Its other languages "
     "were not adapted, and are much less accurate than the base model's."
 )
-
-
-def find_checkpoint(name: str, base_dir: Path) -> Path:
-    packaged = {path.stem: path for path in sorted(PACKAGED.glob("*.safetensors"))}
-    path = packaged.get(name) or base_dir / Path(name).expanduser()
-    if path.is_dir():
-        path /= "model.safetensors"
-    if not path.is_file():
-        raise InputError(
-            f"checkpoint: there is no file {path}. Give the path of one that `asrbench train` "
-            f"wrote, or one of: {', '.join(packaged)}"
-        )
-    return path
 
 
 class Elastic(Adapter):

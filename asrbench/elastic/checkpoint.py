@@ -4,6 +4,8 @@ That of an adapted Parakeet holds only what was learnt, and names the model that
 """
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +37,18 @@ def save(model: Model, path: Path, training: dict[str, Any]) -> None:
     write_atomically(path, serialise(weights, {HEADER_KEY: json.dumps(header)}))
 
 
+def read(path: Path) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
+    """Return the header and the weights."""
+    with _explaining(path), safe_open(path, "pt") as file:
+        header = json.loads((file.metadata() or {})[HEADER_KEY])
+        if header["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{path}: checkpoint format {header['format_version']} is newer than this "
+                f"asrbench reads ({FORMAT_VERSION}). Upgrade asrbench."
+            )
+        return header, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+
+
 def load(
     path: Path, device: str = "cpu", precision: Precision = "auto", adapted: bool = True
 ) -> tuple[Model, dict[str, Any]]:
@@ -42,30 +56,30 @@ def load(
 
     Without `adapted` it is the pretrained model that the checkpoint applies to.
     """
-    try:
-        with safe_open(path, "pt") as file:
-            header = json.loads((file.metadata() or {})[HEADER_KEY])
-            if header["format_version"] > FORMAT_VERSION:
-                raise InputError(
-                    f"{path}: checkpoint format {header['format_version']} is newer than this "
-                    f"asrbench reads ({FORMAT_VERSION}). Upgrade asrbench."
-                )
-            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        model: Model
+    header, weights = read(path)
+    model: Model
+    with _explaining(path):
         if "base" in header["config"]:
             config = ParakeetConfig(**header["config"])
             if not adapted:
-                config, weights = (
-                    ParakeetConfig(base=config.base, revision=config.revision, full_context=1),
-                    {},
-                )
-            model = Parakeet(config, torch.zeros(0, device=device), precision, weights)
+                config = ParakeetConfig(base=config.base, revision=config.revision, full_context=1)
+            like = torch.zeros(0, device=device)
+            model = Parakeet(config, like, precision, weights if adapted else {})
+        elif precision not in ("auto", "float32") or not adapted:
+            raise InputError(f"`dtype` and `adapted` are for a Parakeet, and {path} is not one")
         else:
-            if precision not in ("auto", "float32") or not adapted:
-                raise InputError(f"`dtype` and `adapted` are for a Parakeet, and {path} is not one")
             model = Transducer(ModelConfig(**header["config"]), Vocabulary(header["pieces"]))
             model.load_state_dict(weights)
-        return model.to(device).eval().requires_grad_(False), header["training"]
+        training = header["training"]
+    return model.to(device).eval().requires_grad_(False), training
+
+
+@contextmanager
+def _explaining(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise
     except (OSError, SafetensorError, KeyError, ValueError, RuntimeError) as error:
         raise InputError(
             f"{path}: not a checkpoint that `asrbench train` wrote, or a damaged one "

@@ -59,10 +59,16 @@ def test_the_loss_and_its_gradient_are_those_of_the_sum_over_paths(count, seed):
 
 
 def test_punctuation_may_wait_for_the_next_word():
-    allowed = windows([1, 4, 20, 24], [True, False, True, False], total=40, delay=2)
+    allowed = windows([1, 4, 20, 24], [True, False, True, False], [40], heard=3, delay=2)
     assert allowed.first.tolist() == [0, 2, 18, 22]
     assert allowed.free.tolist()[:3] == [3, 22, 22]
     assert allowed.last.tolist() == [7, 26, 26, 39]
+
+
+def test_a_token_near_the_end_of_its_chunk_waits_for_the_next_unless_there_is_none():
+    allowed = windows([3, 4, 6, 7, 13], [True] * 5, [3, 7, 11, 14], heard=3, delay=2)
+    assert allowed.first.tolist() == [1, 7, 7, 7, 11]
+    assert allowed.free.tolist() == [5, 8, 8, 9, 15]
 
 
 def test_a_long_recording_is_cut_in_its_pauses_and_nothing_is_lost():
@@ -144,6 +150,22 @@ def test_without_adapted_the_adapter_is_the_teacher(recipe, tmp_path):
     assert adapter.transcribe(clips, Decoding()) == [beam.transcript() for beam in taught]
     assert taught[0].text() != transcribe(trainer.model, clips, None)[0].text
     assert not adapter.abilities()["streams"]
+
+
+def test_a_recipe_goes_on_from_a_checkpoint_that_fits(recipe, tmp_path):
+    first = trained(recipe(), tmp_path / "first").model.state_dict()
+    second = trainer_for(recipe(start_from="first", seed=1), tmp_path / "second")
+    torch.testing.assert_close(second.model.state_dict(), first, rtol=1e-3, atol=1e-6)
+    list(second.run())
+    training = checkpoint.read(second.folder.checkpoint)[0]["training"]
+    assert (training["recipe"]["seed"], training["started_from"]["recipe"]["seed"]) == (1, 0)
+    for start, model, message in [
+        ("first", {"base": "base", "rank": 2}, "has the rank 4, and model.rank is 2"),
+        ("parakeet", {"base": "base"}, "has the base nvidia/"),
+        ("nowhere", {"base": "base"}, "start_from: there is no file"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            trainer_for(recipe(start_from=start, model=model), tmp_path / "third")
 
 
 def test_an_epoch_hears_each_clip_once(recipe, tmp_path):

@@ -1,8 +1,6 @@
-import json
 from pathlib import Path
 
 import pytest
-from safetensors import safe_open
 
 from asrbench.adapters.elastic import PACKAGED
 from asrbench.elastic import checkpoint
@@ -16,8 +14,7 @@ BASELINES = [name for name in SMALL if name != "elastic"]
 
 @pytest.mark.parametrize("name", ["parakeet", *SMALL])
 def test_a_packaged_checkpoint_was_trained_by_the_recipe_of_its_name(name):
-    with safe_open(PACKAGED / f"{name}.safetensors", "pt") as file:
-        used = json.loads(file.metadata()[checkpoint.HEADER_KEY])["training"]["recipe"]
+    used = checkpoint.read(PACKAGED / f"{name}.safetensors")[0]["training"]["recipe"]
     used["datasets"] = [dataset | {"path": "anywhere"} for dataset in used["datasets"]]
     recipe = load_recipe(RECIPES / f"{name}.yaml")[0]
     assert recipe.model_validate(used).settings() == recipe.settings()

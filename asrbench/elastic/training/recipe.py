@@ -15,6 +15,7 @@ from asrbench.config.document import Document
 from asrbench.config.problems import Place, problems_in
 from asrbench.data.spec import DatasetSpec
 from asrbench.elastic.config import ModelConfig, ParakeetConfig, Precision, Strict
+from asrbench.elastic.packaged import is_packaged
 from asrbench.errors import InputError
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -56,7 +57,8 @@ class BaseRecipe(Strict):
 
     def settings(self) -> dict[str, Any]:
         """All but where the data lie, as JSON values."""
-        return self.model_dump(mode="json", exclude={"datasets": {"__all__": {"path"}}})
+        places: Any = {"datasets": {"__all__": {"path"}}, "start_from": True}
+        return self.model_dump(mode="json", exclude=places)
 
     def saves_at(self, step: int) -> bool:
         return step % self.save_every == 0 or step == self.steps
@@ -90,6 +92,8 @@ class Adaptation(BaseRecipe):
 
     datasets: list[DatasetSpec] = Field(min_length=1)
     model: ParakeetConfig
+    #: A checkpoint of the same base and rank to go on from: a packaged one's name, or a path.
+    start_from: str | None = None
     dtype: Precision = "auto"
     steps: PositiveInt = 1000
     #: Examples in a step, over all processes. Clips are joined until they reach `example_s`.
@@ -98,12 +102,16 @@ class Adaptation(BaseRecipe):
     learning_rate: PositiveFloat = 0.0005
     warmup_steps: NonNegativeInt = 20
     #: The most by which an example's level is changed.
-    gain_db: NonNegativeFloat = 12
+    gain_db: NonNegativeFloat = 6
+    #: A token waits for the next chunk if less audio than this has been heard after it.
+    heard_ms: NonNegativeInt = 320
     #: A token may come this much later than the teacher's, and then pays a penalty for each frame.
     free_delay_ms: NonNegativeInt = 160
     delay_penalty: NonNegativeFloat = 0.25
-    #: The weight of the distance between each layer's output and the teacher's.
-    hidden_weight: NonNegativeFloat = 6
+    #: The weight of the distance between a layer's output and the teacher's, and the share of the
+    #: layers that it is taken in. The top ones are left free to move a token to a later frame.
+    hidden_weight: NonNegativeFloat = 4
+    hidden_share: float = Field(default=0.67, gt=0, le=1)
     save_every: PositiveInt = 100
 
 
@@ -122,6 +130,11 @@ def load_recipe(path: Path) -> tuple[Recipe | Adaptation, Path]:
         home = _source(documents, ("model", "base")).path.parent
         if model["base"] and (folder := home / Path(str(model["base"])).expanduser()).is_dir():
             model["base"] = str(folder.resolve())
+        if isinstance(start := values.get("start_from"), str):
+            home = _source(documents, ("start_from",)).path.parent
+            values["start_from"] = (
+                start if is_packaged(start) else str(home.resolve() / Path(start).expanduser())
+            )
     messages = []
     for problem in problems_in(kind, values):
         source = _source(documents, problem.place)

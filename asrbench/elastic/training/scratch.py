@@ -1,6 +1,7 @@
 """The training method that starts from random weights."""
 
 from itertools import chain, islice
+from typing import Any
 
 import torch
 
@@ -26,6 +27,7 @@ class FromScratch:
         self, recipe: Recipe, selection: Selection, folder: Folder, processes: Processes
     ) -> None:
         self.held_out = selection.held_out
+        self.record: dict[str, Any] = {}
         clips = list(chain(*selection.training))
         vocabulary, tokens = learn_units(clips, recipe.subwords)
         utterances = iter(index_audio(clips, folder.lengths, tokens))

@@ -98,6 +98,7 @@ class Trainer:
                 "recipe": recipe.settings(),
                 "device": hardware,
                 "processes": processes.world,
+                **self.method.record,
             }
             checkpoint.save(self.model, self.folder.checkpoint, training)
             self.folder.tidy()

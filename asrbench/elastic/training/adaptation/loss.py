@@ -1,7 +1,6 @@
 """The loss of a token-and-duration transducer (TDT), near the frames that the teacher chose."""
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate
 from typing import NamedTuple
 
 import torch
@@ -25,12 +24,23 @@ class Windows(NamedTuple):
     last: Tensor
 
 
-def windows(frames: Sequence[int], spoken: Sequence[bool], total: int, delay: int) -> Windows:
-    """Punctuation depends on what follows, so it may wait for as long as the next token does."""
-    own = [frame if said else total for frame, said in zip(frames, spoken, strict=True)]
-    due = torch.tensor(list(accumulate(reversed(own), min))[::-1], dtype=torch.long)
-    first = (torch.tensor(frames, dtype=torch.long) - EARLY).clamp(min=0)
-    return Windows(first, due + delay, (due + delay + LATE).clamp(max=total - 1))
+def windows(
+    frames: Sequence[int], spoken: Sequence[bool], ends: Sequence[int], heard: int, delay: int
+) -> Windows:
+    """The windows of tokens that the teacher emitted at `frames`, in chunks that end at `ends`.
+
+    A token among the last `heard` frames of its chunk waits for the next one, if there is one.
+    Punctuation depends on what follows, so it may wait for as long as the next token does.
+    """
+    at, edges, total = torch.tensor(frames, dtype=torch.long), torch.tensor(ends), ends[-1]
+    end = edges[torch.bucketize(at, edges, right=True)]
+    waits = (end - at <= heard) & (end < total)
+    first = torch.where(waits, end, (at - EARLY).clamp(min=0)).cummax(0).values
+    own = torch.maximum(at + delay, first + 1).masked_fill(
+        ~torch.tensor(spoken, dtype=torch.bool), total
+    )
+    free = own.flip(0).cummin(0).values.flip(0)
+    return Windows(first, free, (free + LATE).clamp(max=total - 1))
 
 
 def tdt_loss(

@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from random import Random
+from typing import Any
 
 import torch
 
 from asrbench.data.clip import Clip
+from asrbench.elastic import checkpoint
+from asrbench.elastic.packaged import find_checkpoint
 from asrbench.elastic.parakeet.model import Parakeet
 from asrbench.elastic.training.adaptation.examples import Epochs
 from asrbench.elastic.training.adaptation.objective import Distillation, teach
@@ -16,6 +20,7 @@ from asrbench.elastic.training.processes import Processes
 from asrbench.elastic.training.recipe import Adaptation
 from asrbench.elastic.training.selection import Selection
 from asrbench.elastic.training.validation import held_out_wer
+from asrbench.errors import InputError
 
 #: The pieces of audio whose mean and variance a stream starts from.
 PRIOR_PIECES = 200
@@ -34,13 +39,29 @@ class FromPretrained:
         lengths = stored_lengths(folder.lengths)
         self.batches = Epochs(recipe, folder.audio, lengths, processes.rank, processes.world)
         pieces = self.batches.pieces
-        self._set_prior(Random(recipe.seed).sample(pieces, min(PRIOR_PIECES, len(pieces))))
+        #: What the checkpoint's record of its training is to say, beside the recipe.
+        self.record: dict[str, Any] = {}
+        if recipe.start_from:
+            self._start_from(find_checkpoint(recipe.start_from, Path(), "start_from"))
+        else:
+            self._set_prior(Random(recipe.seed).sample(pieces, min(PRIOR_PIECES, len(pieces))))
         self.objective = Distillation(self.model, recipe)
         self.optimisers: list[torch.optim.Optimizer] = [
             torch.optim.AdamW(
                 self.model.parameters(), betas=(0.9, 0.98), weight_decay=0, fused=True
             )
         ]
+
+    def _start_from(self, path: Path) -> None:
+        header, weights = checkpoint.read(path)
+        for key in ("base", "revision", "rank"):
+            ours, theirs = getattr(self.model.config, key), header["config"].get(key)
+            if ours != theirs:
+                raise InputError(
+                    f"start_from: {path.name} has the {key} {theirs}, and model.{key} is {ours}"
+                )
+        self.model.load_state_dict(weights)
+        self.record["started_from"] = header["training"]
 
     def _set_prior(self, pieces: Sequence[slice]) -> None:
         front_end = self.model.front_end

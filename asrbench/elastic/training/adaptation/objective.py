@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from asrbench.elastic.beam import Beam
 from asrbench.elastic.context import run_together
-from asrbench.elastic.masked import Masked
+from asrbench.elastic.masked import Masked, chunk_ends
 from asrbench.elastic.parakeet import search
 from asrbench.elastic.parakeet.model import Parakeet
 from asrbench.elastic.training.adaptation.examples import Example, Examples
@@ -64,15 +64,17 @@ class Distillation(nn.Module):
         log_mels, _ = model.front_end.log_mels(model.front_end.pad(torch.cat(example.pieces)[None]))
         x, context, frames = _encode(model, log_mels, example.chunk_ms)
         encoded = model.layers(True, hidden)(x, context)[:frames]
-        loss = self._of_tokens(encoded, teaching.beams) * 1000 / (frames * model.config.frame_ms)
+        loss = self._of_tokens(encoded, teaching.beams, example.chunk_ms)
+        loss = loss * 1000 / (frames * model.config.frame_ms)
+        matched = max(1, round(recipe.hidden_share * len(hidden)))
         misfits = [
             (ours[:frames] - theirs).square().mean()
             / theirs.var(0, correction=0).mean().clamp(1e-8)
-            for ours, theirs in zip(hidden, teaching.hidden, strict=True)
+            for ours, theirs in zip(hidden[:matched], teaching.hidden, strict=False)
         ]
         return loss + recipe.hidden_weight * torch.stack(misfits).mean()
 
-    def _of_tokens(self, encoded: Tensor, beams: Sequence[Beam]) -> Tensor:
+    def _of_tokens(self, encoded: Tensor, beams: Sequence[Beam], chunk_ms: int | None) -> Tensor:
         decoder, config = self.model.decoder, self.model.config
         tokens: list[int] = []
         frames: list[int] = []
@@ -85,11 +87,13 @@ class Distillation(nn.Module):
         for token in tokens:
             states.append(decoder.predict(states[-1], [token]))
         spoken = [is_spoken(self.model.vocabulary.spell([token])) for token in tokens]
+        heard = (self.recipe.heard_ms - config.lookahead_ms) // config.frame_ms
+        delay = self.recipe.free_delay_ms // config.frame_ms
         return tdt_loss(
             decoder.join,
             decoder.to_joint(encoded),
             torch.cat(states)[:, 0],
             torch.tensor(tokens, dtype=torch.long, device=encoded.device),
-            windows(frames, spoken, len(encoded), self.recipe.free_delay_ms // config.frame_ms),
+            windows(frames, spoken, chunk_ends(config, len(encoded), chunk_ms), heard, delay),
             self.recipe.delay_penalty,
         )
