@@ -26,6 +26,10 @@ class Engine(NamedTuple):
     languages: Collection[str] | None = None
     #: Too slow on a CPU for a first run to make every measurement.
     large: bool = False
+    #: The option that names its model.
+    option: str = "model"
+    #: What a large one is measured by.
+    measure: str = "[rtf]"
 
 
 _ENGLISH = ("en",)
@@ -48,6 +52,16 @@ ENGINES = (
         "Parakeet TDT on ONNX Runtime",
         _PARAKEET,
         True,
+    ),
+    Engine(
+        "parakeet-live",
+        "elastic",
+        "parakeet",
+        "Parakeet TDT, adapted to stream",
+        _ENGLISH,
+        True,
+        "checkpoint",
+        "{rtf: {}, streaming: {chunk_ms: [320]}}",
     ),
     Engine(
         "whisper-small", "whisper", "openai/whisper-small", "Whisper on transformers", None, True
@@ -191,8 +205,8 @@ def _systems(demo: bool, languages: set[str]) -> str:
         chosen |= {engine.name} if wanted else set()
         name = f"{engine.name}-{engine.adapter}" if engine.name in offered else engine.name
         offered.add(engine.name)
-        options = f", options: {{model: {engine.model}}}" if engine.model else ""
-        options += ", measure: [rtf]" * engine.large
+        options = f", options: {{{engine.option}: {engine.model}}}" if engine.model else ""
+        options += f", measure: {engine.measure}" * engine.large
         entry = f"- {{name: {name}, adapter: {engine.adapter}{options}}}"
         if demo and engine.adapter == "pocketsphinx":
             entry = _QUICK_SPHINX
@@ -211,7 +225,7 @@ def _systems(demo: bool, languages: set[str]) -> str:
 
 def _fits(engine: Engine, demo: bool) -> bool:
     """The demo downloads nothing, and a small vocabulary is no use on other speech."""
-    if engine.adapter == "elastic":
+    if engine.adapter == "elastic" and not engine.model:
         return demo
     return not (demo and engine.model)
 

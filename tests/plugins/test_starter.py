@@ -28,3 +28,6 @@ def test_the_best_engine_for_the_language_leads(data, first, english, tmp_path, 
     assert [dataset.path for dataset in suite.datasets] == data
     assert "whisper-small-faster-whisper" not in names
     assert (names[0], "wav2vec2" in names, "sphinx" in names) == (first, english, english)
+    live = [system for system in suite.systems if system.options == {"checkpoint": "parakeet"}]
+    assert [suite.measures(system).streaming.chunk_ms for system in live] == [[320]] * english
+    assert suite.time_limit == "5min" and not any(dataset.limit for dataset in suite.datasets)
