@@ -1,27 +1,14 @@
-# The `parakeet` checkpoint against its base model, on all of LibriSpeech test-clean (CC BY 4.0;
-# Panayotov, Chen, Povey and Khudanpur, openslr.org/12), part of test-other, and ten FLEURS clips in
-# each of four languages (CC BY 4.0; Conneau et al.). It takes about an hour on one core.
+# The `parakeet` checkpoint at 320 ms, on all of LibriSpeech test-clean (CC BY 4.0; Panayotov, Chen,
+# Povey and Khudanpur, openslr.org/12). It takes about 15 minutes on one core.
 name: parakeet
 notes:
-  - Each clip is encoded in one masked pass, which hears what a stream of that chunk width hears.
+  - Each clip is encoded in one masked pass, which hears what a stream of 320 ms chunks hears.
 normalizer: english
-baseline: base
-alignment_reference: base
 datasets:
   - {name: test-clean, path: ../data/LibriSpeech/test-clean}
-  - {name: test-other, path: ../data/test-other-100}
-  - {name: fleurs-en, path: ../data/fleurs, include: "*-en-*", language: en}
-  - {name: fleurs-de, path: ../data/fleurs, include: "*-de-*", language: de, normalizer: basic}
-  - {name: fleurs-es, path: ../data/fleurs, include: "*-es-*", language: es, normalizer: basic}
-  - {name: fleurs-fr, path: ../data/fleurs, include: "*-fr-*", language: fr, normalizer: basic}
 measure: [accuracy]
 systems:
-  - {name: base, adapter: elastic, threads: 1, options: {checkpoint: parakeet, adapted: false}}
-  - name: 320-ms
+  - name: parakeet-320
     adapter: elastic
     threads: 1
     options: {checkpoint: parakeet, offline_chunk_ms: 320}
-  - name: 1200-ms
-    adapter: elastic
-    threads: 1
-    options: {checkpoint: parakeet, offline_chunk_ms: 1200}

@@ -1,7 +1,7 @@
 # What does a caller wait for: Whisper or Parakeet behind a voice detector, or a streaming engine?
 # LibriSpeech (CC BY 4.0; Panayotov, Chen, Povey and Khudanpur, openslr.org/12) goes in
 # data/LibriSpeech. To run it:
-#   pip install ".[transformers,vad]"
+#   pip install ".[elastic,transformers,vad]"
 #   asrbench run suites/voice-agent.yaml
 # Audio is played in real time, so the limits suit about ten minutes. Raise them for a p95.
 name: voice-agent
@@ -13,7 +13,7 @@ datasets:
   - name: test-clean
     path: ../data/LibriSpeech/test-clean
     max_duration_s: 4
-    limit: 16
+    limit: 12
     degrade: [phone]
     keep_clean: false
 systems:
@@ -22,10 +22,10 @@ systems:
     adapter: transformers
     options: {model: nvidia/parakeet-tdt-0.6b-v3, dtype: int8}
   - {name: pocketsphinx, adapter: pocketsphinx}
-  - name: wav2vec2-buffered
-    adapter: transformers
-    options: {model: facebook/wav2vec2-base-960h}
+  - name: elastic-parakeet
+    adapter: elastic
+    options: {checkpoint: parakeet}
     measure:
-      turns: {silence_ms: [200, 500], max_wait_s: 1, mode: stream, chunk_ms: 1000}
+      turns: {silence_ms: [200, 500], max_wait_s: 1, chunk_ms: 320}
 measure:
   turns: {silence_ms: [200, 500], max_wait_s: 1}
