@@ -1,6 +1,6 @@
 # The `parakeet` checkpoint at four widths, against its base model: on samples of LibriSpeech (CC BY
 # 4.0; Panayotov, Chen, Povey and Khudanpur, openslr.org/12), and on ten FLEURS clips in each of
-# four languages (CC BY 4.0; Conneau et al.). It takes about 15 minutes on one core.
+# four languages (CC BY 4.0; Conneau et al.). It takes about 10 minutes on one core.
 name: parakeet-widths
 notes:
   - Each clip is encoded in one masked pass, which hears what a stream of that chunk width hears.
@@ -8,7 +8,7 @@ normalizer: english
 baseline: base
 alignment_reference: base
 datasets:
-  - {name: test-clean, path: ../data/LibriSpeech/test-clean, limit: 240}
+  - {name: test-clean, path: ../data/LibriSpeech/test-clean, limit: 160}
   - {name: test-other, path: ../data/test-other-100}
   - {name: fleurs-en, path: ../data/fleurs, include: "*-en-*", language: en}
   - {name: fleurs-de, path: ../data/fleurs, include: "*-de-*", language: de, normalizer: basic}

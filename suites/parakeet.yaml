@@ -1,5 +1,5 @@
 # The `parakeet` checkpoint at 320 ms, on all of LibriSpeech test-clean (CC BY 4.0; Panayotov, Chen,
-# Povey and Khudanpur, openslr.org/12). It takes about 15 minutes on one core.
+# Povey and Khudanpur, openslr.org/12). It takes about 20 minutes on one core.
 name: parakeet
 notes:
   - Each clip is encoded in one masked pass, which hears what a stream of 320 ms chunks hears.
@@ -11,4 +11,5 @@ systems:
   - name: parakeet-320
     adapter: elastic
     threads: 1
+    beam_size: 4
     options: {checkpoint: parakeet, offline_chunk_ms: 320}
