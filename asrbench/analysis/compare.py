@@ -173,7 +173,7 @@ def _unsteady(metric: Metric, a: Any, b: Any) -> list[str]:
         "cannot keep up": False in (getattr(a, "keeps_up", None), getattr(b, "keeps_up", None)),
         "the queue grows": False in (getattr(a, "stable", None), getattr(b, "stable", None)),
         "calls failed": hasattr(a, "calls") and bool(a.errors or b.errors),
-        "the end of speech": hasattr(a, "silence_ms") and a.speech_end != b.speech_end,
+        "the end of speech": hasattr(a, "speech_end") and a.speech_end != b.speech_end,
         "word times": metric.from_word_times and a.machine_aligned != b.machine_aligned,
         "paced clips": metric.field.startswith("first_token") and not alike(*paced),
     }

@@ -16,6 +16,7 @@ from asrbench.suite.model import System
 DRIFT_PERCENT = 10
 #: The chance of a warning without drift, which two tests share.
 DRIFT_P = 0.001
+CENTRING_ROUNDS = 5
 
 
 def rows(samples: Samples, system: System) -> Iterator[Drift]:
@@ -37,10 +38,15 @@ def drift(
     workers = pd.factorize(calls["worker"])[0]
     position = calls["at"].rank(pct=True).to_numpy()
     logs = np.log(np.maximum(calls["seconds"].to_numpy(), 1e-9))
-    x, y, used = _like_with_like(calls, position, logs)
+    clips = pd.factorize(calls["clip"])[0]
+    x, y, used = _like_with_like(calls, clips, position, logs)
     if not used < len(x) - 8:
         return None
     within_x, within_y = (_centred(values, workers) for values in (x, y))
+    # Later passes have fewer clips, so taking out the workers brings back some of the clips' part.
+    for _ in range(CENTRING_ROUNDS):
+        again = _like_with_like(calls, clips, within_x, within_y)[:2]
+        within_x, within_y = (_centred(values, workers) for values in again)
     between = _slope(_means(x, workers), _means(y, workers), workers.max() - 1)
     within_y = np.clip(within_y, *np.percentile(within_y, [2, 98]))  # one stall is no drift
     within = _slope(within_x, within_y, len(x) - used - workers.max() - 1)
@@ -55,16 +61,16 @@ def drift(
 
 
 def _like_with_like(
-    calls: pd.DataFrame, x: np.ndarray, y: np.ndarray
+    calls: pd.DataFrame, clips: np.ndarray, x: np.ndarray, y: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """Both less what the clip explains, and the degrees of freedom that this took.
 
     Each clip is compared with itself. With one call for each, which come in random order, it is
     compared with clips of its length.
     """
-    clips, distinct = pd.factorize(calls["clip"])
-    if len(x) >= 1.5 * len(distinct):
-        return _centred(x, clips), _centred(y, clips), len(distinct)
+    distinct = int(clips.max()) + 1
+    if len(x) >= 1.5 * distinct:
+        return _centred(x, clips), _centred(y, clips), distinct
     length = np.vander(np.log(calls["audio_s"].to_numpy()), 3)
     x, y = (v - length @ np.linalg.lstsq(length, v)[0] for v in (x, y))
     return x, y, 3

@@ -53,7 +53,7 @@ def segment(
 def _blocks(path: str, from_s: float) -> Iterator[tuple[int, np.ndarray, int]]:
     """(first frame, samples, rate) from a little before `from_s`. At the end, checks the length."""
     try:
-        with av.open(f"file:{path}", options=_OPTIONS) as container:
+        with av.open(f"file:{path}", options=_OPTIONS, metadata_errors="ignore") as container:
             if not container.streams.audio:
                 raise BadAudio("has no audio track")
             stream = container.streams.audio[0]

@@ -116,4 +116,4 @@ def test_every_commented_example_in_the_starter_is_valid(here):
     (here / "mine.py").touch()
     (here / "all.yaml").write_text(text)
     suite = read_suite(here / "all.yaml")
-    assert (len(suite.datasets), len(suite.systems), len(suite.budgets)) == (2, 10, 1)
+    assert (len(suite.datasets), len(suite.systems), len(suite.budgets)) == (2, 11, 1)
