@@ -219,6 +219,8 @@ def test_the_whole_catalogue_goes_through_compare_and_trend(tmp_path):
     def on_a_gpu(record):
         if record["kind"] == "memory":
             record.update(peak_cuda_bytes=2**30, peak_nvml_bytes=2**31)
+        if record["kind"] == "fleet":
+            record.update(watts=300.0, idle_watts=70.0)
 
     a, b = (altered(world.out, tmp_path / name, on_a_gpu) for name in "ab")
     lines = first_comparison(a, b)["lines"]
