@@ -219,6 +219,8 @@ def test_the_whole_catalogue_goes_through_compare_and_trend(tmp_path):
     def on_a_gpu(record):
         if record["kind"] == "memory":
             record.update(peak_cuda_bytes=2**30, peak_nvml_bytes=2**31)
+        if record["kind"] == "engine":
+            record.update(device="cuda")
         if record["kind"] == "fleet":
             record.update(watts=300.0, idle_watts=70.0)
 
