@@ -1,5 +1,5 @@
 # The `parakeet` checkpoint live: word delay at four widths, buffered streaming of its base model
-# with about the same wait, and eight calls at once. It takes about six minutes on two cores.
+# with about the same wait, and eight calls at once. It takes about five minutes on two cores.
 # LibriSpeech is CC BY 4.0 (Panayotov, Chen, Povey and Khudanpur, openslr.org/12).
 name: parakeet-live
 notes:
@@ -14,7 +14,7 @@ systems:
     options: {checkpoint: parakeet}
     measure:
       streaming: {chunk_ms: [160, 320, 640, 1200], paced_audio_s: 12}
-      load: {streams: [8], chunk_ms: 320, p95_ms: 500}
+      load: {streams: [8], chunk_ms: 320, p95_ms: 500, duration_s: 60}
   - name: base-buffered
     adapter: transformers
     threads: 2
