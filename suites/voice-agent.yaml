@@ -3,7 +3,7 @@
 # data/LibriSpeech. To run it:
 #   pip install ".[elastic,transformers,vad]"
 #   asrbench run suites/voice-agent.yaml
-# Audio is played in real time, so the limits suit about ten minutes. Raise them for a p95.
+# Audio is played in real time, so the limits suit about seven minutes. Raise them for a p95.
 name: voice-agent
 notes:
   - The audio is read speech through a simulated telephone line. Callers pause more than readers.
