@@ -7,12 +7,12 @@ from asrbench.errors import InputError
 PACKAGED = Path(__file__).with_name("checkpoints")
 
 
-def is_packaged(name: str) -> bool:
-    return name in {path.stem for path in PACKAGED.glob("*.safetensors")}
+def packaged_checkpoints() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(PACKAGED.glob("*.safetensors"))}
 
 
 def find_checkpoint(name: str, base_dir: Path, key: str = "checkpoint") -> Path:
-    packaged = {path.stem: path for path in sorted(PACKAGED.glob("*.safetensors"))}
+    packaged = packaged_checkpoints()
     path = packaged.get(name) or base_dir / Path(name).expanduser()
     if path.is_dir():
         path /= "model.safetensors"

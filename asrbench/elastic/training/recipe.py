@@ -15,7 +15,7 @@ from asrbench.config.document import Document
 from asrbench.config.problems import Place, problems_in
 from asrbench.data.spec import DatasetSpec
 from asrbench.elastic.config import ModelConfig, ParakeetConfig, Precision, Strict
-from asrbench.elastic.packaged import is_packaged
+from asrbench.elastic.packaged import packaged_checkpoints
 from asrbench.errors import InputError
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -130,11 +130,10 @@ def load_recipe(path: Path) -> tuple[Recipe | Adaptation, Path]:
         home = _source(documents, ("model", "base")).path.parent
         if model["base"] and (folder := home / Path(str(model["base"])).expanduser()).is_dir():
             model["base"] = str(folder.resolve())
-        if isinstance(start := values.get("start_from"), str):
+        start = values.get("start_from")
+        if isinstance(start, str) and start not in packaged_checkpoints():
             home = _source(documents, ("start_from",)).path.parent
-            values["start_from"] = (
-                start if is_packaged(start) else str(home.resolve() / Path(start).expanduser())
-            )
+            values["start_from"] = str(home.resolve() / Path(start).expanduser())
     messages = []
     for problem in problems_in(kind, values):
         source = _source(documents, problem.place)
