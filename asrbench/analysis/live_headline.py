@@ -1,20 +1,25 @@
 """The live ranking of each dataset: every system at every chunk size, on the same clock."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from asrbench.analysis import figures, ranking
 from asrbench.analysis.evidence import Streamed, comparable
+from asrbench.data.languages import primary_language
 from asrbench.results import stats
 from asrbench.results.conditions import conditions
 from asrbench.results.headline import LiveChoice
-from asrbench.results.records import Clock
+from asrbench.results.records import Clock, Reference
 from asrbench.results.rows import Spread, StreamingRow
 from asrbench.results.samples import Samples
 
-NO_WORD_TIMES = "these clips have no word times, and only transcribed English speech is aligned"
+
+def why_no_word_times(references: Iterable[Reference]) -> str:
+    if any(own.text and primary_language(own.language) == "en" for own in references):
+        return "these clips have no word times: the run ended before aligning them, or could not"
+    return "these clips have no word times, and only transcribed English speech is aligned"
 
 
 def entries(
@@ -81,9 +86,9 @@ def _delay(row: LiveChoice, evidence: Streamed, shared: np.ndarray) -> None:
         return spread, values, clips, weights
 
     row.final_delay_ms = of("final")[0]
-    references = evidence.samples.references
-    if not any(references[key].words for key in evidence.clips.index[shared]):
-        row.reasons["word_delay_p95_ms"] = NO_WORD_TIMES
+    references = [evidence.samples.references[key] for key in evidence.clips.index[shared]]
+    if not any(reference.words for reference in references):
+        row.reasons["word_delay_p95_ms"] = why_no_word_times(references)
         return
     row.machine_aligned = row.datasets[0] in evidence.samples.machine_aligned
     spread, values, clips, weights = of("word_lasting")

@@ -35,6 +35,8 @@ SECOND_BUDGETS = 40
 TRIAL_S, TURNS_TRIAL_S = 4, 10
 #: The silence that ends a turn, unless the suite says. A level's length allows for turns this long.
 SILENCE_MS, TURN_S = 500, 10
+#: The number of live calls in a level is left to chance, and some give no answer that is timed.
+MARGIN = 1.1
 
 
 class Load(NamedTuple):
@@ -95,10 +97,10 @@ class Planner:
         if self.traffic == "requests":
             return amount
         lengths = np.array([self.clips[key].duration_s for key in self.pool])
-        if self.silence_ms:  # with a margin, since their number is left to chance
-            return amount / (1.1 * lengths.clip(max=TURN_S).mean() + self.silence_ms / 1000)
+        if self.silence_ms:
+            return amount / (MARGIN * lengths.clip(max=TURN_S).mean() + self.silence_ms / 1000)
         # A server's caller also waits for each final text.
-        return amount / (lengths.mean() + min(self.spec.p95_ms / 1000, 1) * self.remote)
+        return amount / (MARGIN * lengths.mean() + min(self.spec.p95_ms / 1000, 1) * self.remote)
 
     def playings(self, amount: float) -> list["LevelPlan"]:
         """A level's first playing, and the one that follows if that leaves it undecided."""

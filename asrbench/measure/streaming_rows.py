@@ -9,7 +9,7 @@ import pandas as pd
 
 from asrbench.analysis import figures, paired
 from asrbench.analysis.delays import Delays, delays
-from asrbench.analysis.live_headline import NO_WORD_TIMES
+from asrbench.analysis.live_headline import why_no_word_times
 from asrbench.measure.streaming import Pace
 from asrbench.metrics import METRICS
 from asrbench.results import coverage
@@ -79,7 +79,9 @@ def live(samples: Samples, streams: Sequence[Stream], reasons: figures.Reasons) 
     if transcripts.empty:
         reasons["wer"] = reasons["word_delay_ms"] = "no stream was finished"
     elif not timed_words:
-        reasons["word_delay_ms"] = NO_WORD_TIMES
+        reasons["word_delay_ms"] = why_no_word_times(
+            samples.references[s.clips[0]] for s in streams
+        )
     elif not matched:
         reasons["word_delay_ms"] = "no word matches the reference"
     weights = _weights(samples, streams)

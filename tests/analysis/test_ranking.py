@@ -210,7 +210,7 @@ def test_an_engine_that_cannot_keep_up_is_never_ranked():
 def test_without_word_times_the_delay_is_null_with_the_fix():
     (row,) = made(Made("x"), measure=STREAMING, timed=False)[0].live_headline
     assert (row.word_delay_p95_ms, row.error_rate) == (None, 10)
-    assert "no word times" in row.reasons["word_delay_p95_ms"]
+    assert "no word times: the run ended before aligning" in row.reasons["word_delay_p95_ms"]
 
 
 def test_a_dataset_that_the_baseline_lacks_has_one_of_its_own():
