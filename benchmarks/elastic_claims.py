@@ -58,12 +58,17 @@ def verdict(low: float, high: float, most: float) -> str:
     return "holds" if high <= most else "fails" if low > most else "not settled"
 
 
+def is_streamed(transcripts: pd.DataFrame) -> bool:
+    """The small models' run streams. In the Parakeets', each width is a system of its own."""
+    return "streaming" in set(transcripts.measure)
+
+
 def compare(transcripts: pd.DataFrame, first: Setting, second: Setting) -> Iterator[tuple]:
     """For each dataset: its name, the cells that show the change, and the interval."""
 
     def clips(system: str, chunk_ms: int | None) -> pd.DataFrame:
         rows = transcripts[transcripts.system == system]
-        if "streaming" not in set(transcripts.measure):  # each width is a system of its own
+        if not is_streamed(transcripts):
             named = (system, f"{system} offline_chunk_ms={chunk_ms}")
             rows = transcripts[transcripts.system.isin(named)]
         elif chunk_ms is None:
@@ -88,11 +93,11 @@ def compare(transcripts: pd.DataFrame, first: Setting, second: Setting) -> Itera
 
 @torch.inference_mode()
 def cache_row(name: str) -> list[str]:
-    """What the look-ahead frame adds to a 320 ms step, on one thread of this machine."""
+    """What the look-ahead adds to a 320 ms step, on one thread of this machine."""
     torch.set_num_threads(1)
     model, _ = checkpoint.load(find_checkpoint(name, Path.cwd()))
     own = 320 // model.config.frame_ms
-    x = torch.randn(own + model.config.right_frames, model.config.dim)
+    x = torch.randn(own + model.config.right_frames, model.shape.dim)
     bare, ahead = Stepper(model), Stepper(model)
     without, cached = race(lambda: bare.step(x[:own], own), lambda: ahead.step(x, own))
     low, high = stats.ttest_rel(cached, without).confidence_interval()
@@ -121,7 +126,7 @@ def main() -> None:
         for name, (first, second, most) in CLAIMS.items():
             for cells, low, high in compare(transcripts, first, second):
                 rows.append([name, *cells, f"at most {most:+}", verdict(low, high, most)])
-        rows.append(cache_row("parakeet" if "base" in set(transcripts.system) else "elastic"))
+        rows.append(cache_row("elastic" if is_streamed(transcripts) else "parakeet"))
     rows.insert(1, ["---"] * len(rows[0]))
     text = f"# Paired comparisons\n\n{note}\n\n" + "".join(f"| {' | '.join(r)} |\n" for r in rows)
     (run / "claims.md").write_text(text, encoding="utf-8")

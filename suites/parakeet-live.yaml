@@ -1,5 +1,5 @@
 # The `parakeet` checkpoint live: word delay at four widths, buffered streaming of its base model
-# with about the same wait, and eight calls at once. It takes about five minutes on two cores.
+# with the same look-ahead, and eight calls at once. It takes about five minutes on two cores.
 # LibriSpeech is CC BY 4.0 (Panayotov, Chen, Povey and Khudanpur, openslr.org/12).
 name: parakeet-live
 notes:

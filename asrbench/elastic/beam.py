@@ -36,12 +36,14 @@ class Beam:
         self.settled_durations: list[int] = []
         self.settled_text = ""
 
+    def best(self) -> Hypothesis:
+        return self.hypotheses[self.scores.argmax()]
+
     def text(self) -> str:
-        best = self.hypotheses[self.scores.argmax()]
-        return (self.settled_text + self.vocabulary.spell(best.tokens)).strip()
+        return (self.settled_text + self.vocabulary.spell(self.best().tokens)).strip()
 
     def transcript(self) -> Transcript:
-        best = self.hypotheses[self.scores.argmax()]
+        best = self.best()
         starts = [*self.settled_frames, *best.frames]
         spans = zip_longest(starts, [*self.settled_durations, *best.durations], fillvalue=1)
         words = self.vocabulary.words(

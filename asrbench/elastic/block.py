@@ -43,7 +43,7 @@ def run_block(
     x = addmm(x, drop(h, dropout) if dropout else h, w["attention_out"])
     if conformer:
         h = glu(addmm(w["conv_bias"], layer_norm(x, *norm), w["conv_in"]))
-        h = silu(layer_norm(context.convolve(layer, h, w["taps"]), *norm))
+        h = silu(layer_norm((context.windows(layer, h) * w["taps"]).sum(1), *norm))
         x = addmm(x, drop(h, dropout) if dropout else h, w["conv_out"])
     h = silu(addmm(w["after_bias"], layer_norm(x, *norm), w["after_in"]))
     x = addmm(x, drop(h, dropout) if dropout else h, w["after_out"], alpha=0.5 if conformer else 1)

@@ -21,7 +21,7 @@ from asrbench.elastic.vocabulary import Vocabulary
 from asrbench.errors import InputError
 
 HEADER_KEY = "asrbench.elastic"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def save(model: Model, path: Path, training: dict[str, Any]) -> None:
@@ -46,7 +46,20 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
                 f"{path}: checkpoint format {header['format_version']} is newer than this "
                 f"asrbench reads ({FORMAT_VERSION}). Upgrade asrbench."
             )
-        return header, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if header["format_version"] == 1 and "base" in header["config"]:
+            _migrate_parakeet(header["config"], weights)
+        return header, weights
+
+
+def _migrate_parakeet(config: dict[str, Any], weights: dict[str, torch.Tensor]) -> None:
+    """From format 1, which had no prefix, and one set of taps in each layer."""
+    config["prefix"] = 0
+    for name in [name for name in weights if name.endswith(".taps")]:
+        taps, place = weights[name], name.removesuffix("taps")
+        kernel, dim = taps.shape
+        weights[name] = taps.repeat(kernel // 2 + 1, 1, 1)
+        weights[f"{place}shifts"] = taps.new_zeros(kernel // 2 + 1, dim)
 
 
 def load(
@@ -62,7 +75,9 @@ def load(
         if "base" in header["config"]:
             config = ParakeetConfig(**header["config"])
             if not adapted:
-                config = ParakeetConfig(base=config.base, revision=config.revision, full_context=1)
+                config = ParakeetConfig(
+                    base=config.base, revision=config.revision, full_context=1, right_frames=0
+                )
             like = torch.zeros(0, device=device)
             model = Parakeet(config, like, precision, weights if adapted else {})
         elif precision not in ("auto", "float32") or not adapted:

@@ -113,8 +113,12 @@ class ParakeetConfig(Chunking):
     base: str = Field(min_length=1)
     revision: str | None = None
     #: The rank of each matrix's update.
-    rank: PositiveInt = 8
+    rank: PositiveInt = 7
+    #: Learnt keys and values in each layer, which stand in for the audio that is out of its sight.
+    prefix: int = Field(default=8, ge=0)
     left_frames: int = Field(default=70, ge=0)
+    #: The pretrained model emits a token as it begins, and knows it from the frames that follow.
+    right_frames: int = Field(default=3, ge=0)
 
     @property
     def stride(self) -> int:

@@ -21,17 +21,39 @@ class Shape(NamedTuple):
     kernel: int
 
 
+class Prefix(NamedTuple):
+    """Learnt keys and values that every frame attends to, as well as to the frames that it sees."""
+
+    #: (slots, 3 * dim), laid out as frames are. The queries are not read.
+    rows: Tensor
+    #: (heads, 1, slots), in place of position scores.
+    scores: Tensor
+
+    def before(self, bias: Tensor) -> Tensor:
+        """Put its scores before those of the frames, which are (..., heads, queries, keys)."""
+        return torch.cat((self.scores.expand(*bias.shape[:-1], -1), bias), -1)
+
+
 class Context(Protocol):
     """What mixes frames. The rest of a layer treats the rows of a (frames, dim) matrix alike."""
 
     #: The arguments of a layer norm that has no weights of its own.
     norm: tuple[Any, ...]
 
-    def attend(self, layer: int, qkv: Tensor, relative: Relative | None = None) -> Tensor:
+    #: For each frame, how many of the later frames in its window are there, and not zeros.
+    future: Tensor
+
+    def attend(
+        self,
+        layer: int,
+        qkv: Tensor,
+        relative: Relative | None = None,
+        prefix: Prefix | None = None,
+    ) -> Tensor:
         """(frames, 3 * dim) queries, keys and values to (frames, dim)."""
 
-    def convolve(self, layer: int, x: Tensor, taps: Tensor) -> Tensor:
-        """Depthwise convolution of (frames, dim) with centred (kernel, dim) taps."""
+    def windows(self, layer: int, x: Tensor) -> Tensor:
+        """(frames, dim) to the (frames, kernel, dim) that a centred convolution reads."""
 
 
 #: All of an encoder's layers, from (frames, dim) to the same.
@@ -43,14 +65,21 @@ class Together:
 
     def __init__(self, contexts: Sequence[Context], rows: Sequence[int]) -> None:
         self.contexts, self.rows, self.norm = contexts, list(rows), contexts[0].norm
+        self.future = torch.cat([context.future for context in contexts])
 
-    def attend(self, layer: int, qkv: Tensor, relative: Relative | None = None) -> Tensor:
+    def attend(
+        self,
+        layer: int,
+        qkv: Tensor,
+        relative: Relative | None = None,
+        prefix: Prefix | None = None,
+    ) -> Tensor:
         parts = zip(self.contexts, qkv.split_with_sizes(self.rows), strict=True)
-        return torch.cat([context.attend(layer, part, relative) for context, part in parts])
+        return torch.cat([context.attend(layer, part, relative, prefix) for context, part in parts])
 
-    def convolve(self, layer: int, x: Tensor, taps: Tensor) -> Tensor:
+    def windows(self, layer: int, x: Tensor) -> Tensor:
         parts = zip(self.contexts, x.split_with_sizes(self.rows), strict=True)
-        return torch.cat([context.convolve(layer, part, taps) for context, part in parts])
+        return torch.cat([context.windows(layer, part) for context, part in parts])
 
 
 def run_together(

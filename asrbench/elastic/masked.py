@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from asrbench.elastic.config import Chunking
-from asrbench.elastic.context import Positions, Relative, Shape
+from asrbench.elastic.context import Positions, Prefix, Relative, Shape
 
 
 def chunk_ends(config: Chunking, frames: int, chunk_ms: int | None) -> list[int]:
@@ -31,7 +31,7 @@ class Masked:
         self, config: Chunking, shape: Shape, x: Tensor, lengths: Tensor, chunk_ms: int | None
     ) -> None:
         self.batch, frames, self.dim = x.shape
-        self.heads = shape.heads
+        self.heads, self.frames = shape.heads, frames
         self.norm: tuple[Any, ...] = ((self.dim,),)
         right, device = config.right_frames, x.device
         edges = torch.tensor([0, *chunk_ends(config, frames, chunk_ms)])
@@ -64,19 +64,33 @@ class Masked:
         #: For each place and tap, the place that it reads. One past the last stands for zero.
         self.reads = torch.where(readable, place, len(time)).flatten()
         self.valid = valid[:, :, None]
+        last = torch.minimum(end + right, lengths[:, None]) - 1
+        self.future = (last - time).clamp(0, half).flatten()
 
     def extend(self, x: Tensor) -> Tensor:
         """The input's (batch, frames, dim) as the matrix of real frames and copies."""
         return x.index_select(1, self.source).view(-1, self.dim)
 
-    def attend(self, layer: int, qkv: Tensor, relative: Relative | None = None) -> Tensor:
-        split = qkv.view(self.batch, -1, 3, self.heads, self.dim // self.heads)
-        query, key, value = split.permute(2, 0, 3, 1, 4)
+    def attend(
+        self,
+        layer: int,
+        qkv: Tensor,
+        relative: Relative | None = None,
+        prefix: Prefix | None = None,
+    ) -> Tensor:
+        query, key, value = self._split(qkv.view(self.batch, -1, 3 * self.dim))
         bias = self.positions.bias(query, relative)
+        if prefix:
+            _, keys, values = self._split(prefix.rows.expand(self.batch, -1, -1))
+            key, value = torch.cat((keys, key), 2), torch.cat((values, value), 2)
+            bias = prefix.before(bias)
         mixed = F.scaled_dot_product_attention(query, key, value, bias)
         return mixed.transpose(1, 2).reshape(-1, self.dim)
 
-    def convolve(self, layer: int, x: Tensor, taps: Tensor) -> Tensor:
-        x = x.view(self.batch, -1, self.dim) * self.valid
-        windows = F.pad(x, (0, 0, 0, 1)).index_select(1, self.reads)
-        return (windows.view(-1, *taps.shape) * taps).sum(1)
+    def _split(self, rows: Tensor) -> Tensor:
+        """(batch, rows, 3 * dim) to (3, batch, heads, rows, size)."""
+        return rows.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+
+    def windows(self, layer: int, x: Tensor) -> Tensor:
+        rows = F.pad(x.view(self.batch, -1, self.dim) * self.valid, (0, 0, 0, 1))
+        return rows.index_select(1, self.reads).view(len(x), -1, self.dim)

@@ -56,11 +56,19 @@ class Model(nn.Module, ABC):
         self, log_mels: Tensor, lengths: Tensor, chunk_ms: int | None, layers: Layers | None = None
     ) -> Tensor:
         """The masked pass: (batch, frames, dim), equal to what streaming at `chunk_ms` gives."""
+        x, context = self.masked(log_mels, lengths, chunk_ms)
+        x = (layers or self.layers())(x, context)
+        return x.view(context.batch, -1, context.dim)[:, : context.frames]
+
+    def masked(
+        self, log_mels: Tensor, lengths: Tensor | None, chunk_ms: int | None
+    ) -> tuple[Tensor, Masked]:
+        """The layers' input in the masked pass, and their context. None is rows of one length."""
         x = self.front_end(log_mels)
-        batch, frames, dim = x.shape
+        if lengths is None:
+            lengths = torch.full((len(x),), x.shape[1], device=x.device)
         context = Masked(self.config, self.shape, x, lengths, chunk_ms)
-        x = (layers or self.layers())(context.extend(x), context)
-        return x.view(batch, -1, dim)[:, :frames]
+        return context.extend(x), context
 
 
 class Transducer(Model):

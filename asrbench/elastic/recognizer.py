@@ -2,9 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from threading import Lock
+from threading import Lock, current_thread
 
 import numpy as np
 import torch
@@ -74,20 +74,29 @@ def transcribe(
 class Batcher:
     """Merges the steps of one model's streams, which several threads feed, into batches.
 
-    Nothing waits for a batch to fill: a thread that gets its turn runs every step that is waiting.
+    Nothing waits for a batch to fill: each turn runs every step that is waiting. Torch keeps a team
+    of threads and a cache of kernels for each thread that calls it, so the turns of all but the
+    batcher's maker are taken by one thread.
     """
 
     def __init__(self, model: Model) -> None:
         self.model, self.turn = model, Lock()
+        self.maker, self.runner = current_thread(), ThreadPoolExecutor(1)
         self.waiting: deque[tuple[Stream, Samples, bool, Future[None]]] = deque()
 
     def feed(self, stream: "Stream", samples: Samples, last: bool) -> None:
         done: Future[None] = Future()
         self.waiting.append((stream, samples, last, done))
-        with self.turn:
-            if not done.done():
-                self._run([self.waiting.popleft() for _ in range(len(self.waiting))])
+        if current_thread() is self.maker:
+            self._take_turn()
+        else:
+            self.runner.submit(self._take_turn)
         done.result()
+
+    def _take_turn(self) -> None:
+        with self.turn:
+            if self.waiting:
+                self._run([self.waiting.popleft() for _ in range(len(self.waiting))])
 
     def _run(self, batch: list[tuple["Stream", Samples, bool, Future[None]]]) -> None:
         streams, pieces, lasts, futures = zip(*batch, strict=True)

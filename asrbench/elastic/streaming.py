@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from asrbench.elastic.context import Positions, Relative, run_together
+from asrbench.elastic.context import Positions, Prefix, Relative, run_together
 from asrbench.elastic.model import Model
 
 #: The most frames that go through the front end at once, which bounds its memory.
@@ -22,6 +22,11 @@ def _positions(
     times = torch.arange(-past, frames, device=device)
     unmasked = torch.zeros((), dtype=dtype, device=device)
     return Positions(times[past:, None] - times, frames - 1, past + frames - 1, heads, unmasked)
+
+
+@lru_cache(64)
+def _future(frames: int, most: int, device: torch.device) -> Tensor:
+    return torch.arange(frames - 1, -1, -1, device=device).clamp(max=most)
 
 
 class Stepper:
@@ -45,29 +50,40 @@ class Stepper:
         """Get ready for the first `own` frames of (frames, dim). The rest are their look-ahead."""
         self.past, self.own = min(self.past + self.own, self.config.left_frames), own
         self.positions = _positions(self.past, len(x), self.heads, x.dtype, x.device)
+        self.future = _future(len(x), len(self.zeros), x.device)
 
     def step(self, x: Tensor, own: int) -> Tensor:
         self.begin(x, own)
         return self.layers(x, self)[:own]
 
-    def attend(self, layer: int, qkv: Tensor, relative: Relative | None = None) -> Tensor:
-        heads, dim, frames, end = self.heads, self.dim, qkv.shape[0], self.past + self.own
-        size, row, keys = dim // heads, 3 * dim, self.past + frames
-        rows = torch.cat((self.attention_cache[layer], qkv))
-        self.attention_cache[layer] = rows[max(0, end - self.config.left_frames) : end]
+    def attend(
+        self,
+        layer: int,
+        qkv: Tensor,
+        relative: Relative | None = None,
+        prefix: Prefix | None = None,
+    ) -> Tensor:
+        heads, dim, frames = self.heads, self.dim, qkv.shape[0]
+        cache = self.attention_cache[layer]
+        rows = torch.cat((prefix.rows, cache, qkv) if prefix else (cache, qkv))
+        size, row, keys = dim // heads, 3 * dim, rows.shape[0]
+        end = keys - frames + self.own
+        kept = min(self.past + self.own, self.config.left_frames)
+        self.attention_cache[layer] = rows[end - kept : end]
         query = qkv.as_strided((heads, frames, size), (size, row, 1))
         key = rows.as_strided((heads, size, keys), (size, 1, row), dim)
         value = rows.as_strided((heads, keys, size), (size, row, 1), 2 * dim)
         bias = self.positions.bias(query, relative)
+        bias = prefix.before(bias) if prefix else bias
         shares = torch.baddbmm(bias, query, key, alpha=size**-0.5).softmax(2)
         return torch.bmm(shares, value).transpose(0, 1).reshape(frames, dim)
 
-    def convolve(self, layer: int, x: Tensor, taps: Tensor) -> Tensor:
-        kernel, dim = taps.shape
+    def windows(self, layer: int, x: Tensor) -> Tensor:
+        half, dim = self.zeros.shape
         rows = torch.cat((self.conv_cache[layer], x, self.zeros))
         if self.config.boundary_aware:
-            self.conv_cache[layer] = rows[self.own : self.own + kernel // 2]
-        return (rows.as_strided((x.shape[0], kernel, dim), (dim, dim, 1)) * taps).sum(1)
+            self.conv_cache[layer] = rows[self.own : self.own + half]
+        return rows.as_strided((x.shape[0], 2 * half + 1, dim), (dim, dim, 1))
 
 
 class EncoderStream:

@@ -1,9 +1,7 @@
-# The elastic model on the baselines' budget: about 13 minutes of audio.
+# The elastic model on the baselines' budget: about 5 minutes of audio.
 extends: ../parakeet.yaml
 datasets:
   - {name: speakers, path: ../../data/LibriSpeech/train-clean-100-speakers}
-start_from: null
-learning_rate: 0.0005
-steps: 60
+steps: 40
 batch_size: 1
-warmup_steps: 8
+warmup_steps: 5

@@ -24,6 +24,7 @@ VARIANTS = {
     "plain convolution": {"boundary_aware": False},
     "transformer": TRANSFORMER,
     "parakeet": {"parakeet": True, "left_frames": 9},
+    "parakeet, no prefix": {"parakeet": True, "prefix": 0, "right_frames": 1},
     "parakeet, plain convolution": {"parakeet": True, "boundary_aware": False},
 }
 

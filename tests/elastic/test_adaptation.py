@@ -2,23 +2,27 @@
 
 import json
 import math
+from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
 import torch
-from safetensors.torch import load_file
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
 
 from asrbench.adapters.base import Decoding
 from asrbench.adapters.elastic import Elastic
 from asrbench.elastic import checkpoint
 from asrbench.elastic.recognizer import encode, transcribe
-from asrbench.elastic.training.adaptation.examples import LONGEST_PIECE, cut
+from asrbench.elastic.training.adaptation.calibration import calibrate
+from asrbench.elastic.training.adaptation.examples import LONGEST_PIECE, Example, cut
 from asrbench.elastic.training.adaptation.loss import Windows, tdt_loss, windows
-from asrbench.elastic.training.adaptation.objective import teach
+from asrbench.elastic.training.adaptation.objective import student_input, teach
 from asrbench.elastic.training.recipe import load_recipe
 from asrbench.errors import InputError
-from tests.elastic.models import noise, pretrained
+from tests.elastic.models import noise, pretrained, tiny_parakeet
 from tests.elastic.test_training import gpu, trained, trainer_for
 
 
@@ -72,11 +76,11 @@ def test_a_token_near_the_end_of_its_chunk_waits_for_the_next_unless_there_is_no
 
 
 def test_a_long_recording_is_cut_in_its_pauses_and_nothing_is_lost():
-    audio = np.random.default_rng(0).integers(-9000, 9000, 50 * 16_000).astype(np.int16)
-    for second in (14, 31):
+    audio = np.random.default_rng(0).integers(-9000, 9000, 28 * 16_000).astype(np.int16)
+    for second in (9, 19):
         audio[second * 16_000 :][:8000] = 0
     pieces = list(cut(audio, 0, len(audio)))
-    assert [piece.stop // 16_000 for piece in pieces] == [14, 31, 50]
+    assert [piece.stop // 16_000 for piece in pieces] == [9, 19, 28]
     assert np.array_equal(np.concatenate([audio[piece] for piece in pieces]), audio)
     assert max(piece.stop - piece.start for piece in pieces) <= LONGEST_PIECE
 
@@ -122,7 +126,7 @@ def test_the_student_nears_its_teacher_and_is_saved_as_differences(recipe, tmp_p
     adapter = Elastic({"checkpoint": "out", "dtype": "float32"}, device, base_dir=tmp_path)
     adapter.load()
     assert adapter.transcribe(audio, Decoding()) == transcribe(model, audio, 1200)
-    assert adapter.describe(Decoding(chunk_ms=320))["lookahead_ms"] == 80
+    assert adapter.describe(Decoding(chunk_ms=320))["lookahead_ms"] == 240
     assert "tokenizer.json" in {file.name for file in adapter.files()}
 
 
@@ -166,13 +170,55 @@ def test_a_recipe_goes_on_from_a_checkpoint_that_fits(recipe, tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             trainer_for(recipe(start_from=start, model=model), tmp_path / "third")
+        assert not (tmp_path / "third").exists()
 
 
 def test_an_epoch_hears_each_clip_once(recipe, tmp_path):
     plan = trainer_for(recipe(steps=6), tmp_path / "out").method.batches.plan
-    starts = [piece.start for example in plan for piece in example]
-    assert len(set(starts[:6])) == len(set(starts[6:12])) == 6
-    assert starts[:6] != starts[6:12]
+    heard = Counter(piece.start for step in plan for example in step for piece in example.pieces)
+    assert len(heard) == 6
+    assert max(heard.values()) - min(heard.values()) <= 1
+
+
+def test_a_steps_examples_are_of_like_cost(recipe, tmp_path):
+    batches = trainer_for(recipe(steps=50), tmp_path / "out").method.batches
+    costs = np.array([[batches._cost(example) for example in step] for step in batches.plan])
+    assert np.abs(costs[:, 0] - costs[:, 1]).mean() < costs.std() / 4
+    assert abs(np.corrcoef(range(50), costs[:, 0])[0, 1]) < 0.5
+
+
+@torch.no_grad()
+def test_calibration_alone_brings_the_student_nearer_on_audio_that_it_has_not_heard():
+    model = tiny_parakeet(dtype=torch.float32, merged=False)
+    for weight in model.parameters():
+        weight.zero_()
+    *heard, new = (Example([torch.tensor(noise(25_600, n)).float()], 160) for n in range(12))
+    wanted = teach(model, new.pieces).hidden[-1]
+
+    def misfit():
+        return (model.layers()(*student_input(model, new))[: len(wanted)] - wanted).square().mean()
+
+    before = misfit()
+    calibrate(model, heard)
+    assert misfit() < 0.9 * before
+
+
+def test_a_parakeet_of_format_1_gives_what_it_gave_and_can_be_trained_on(recipe, tmp_path):
+    """The stored files are a tiny base model, a checkpoint of it, and what that release encoded."""
+    stored = Path(__file__).with_name("stored") / "format-1"
+    with safe_open(stored / "checkpoint.safetensors", "pt") as file:
+        header = json.loads(file.metadata()[checkpoint.HEADER_KEY])
+    header["config"]["base"] = str(stored / "base")
+    path = tmp_path / "old.safetensors"
+    metadata = {checkpoint.HEADER_KEY: json.dumps(header)}
+    save_file(load_file(stored / "checkpoint.safetensors"), path, metadata)
+    model = checkpoint.load(path, precision="float32")[0]
+    expected = load_file(stored / "encoded.safetensors")["320 ms"]
+    torch.testing.assert_close(encode(model, [noise(20_000)], 320)[0], expected, rtol=0, atol=1e-3)
+
+    onward = recipe(start_from=path.name, model={"base": str(stored / "base")})
+    config = trained(onward, tmp_path / "out").model.config
+    assert (config.rank, config.prefix, config.lookahead_ms) == (2, 0, 80)
 
 
 def test_a_key_of_the_other_kind_of_recipe_is_refused(recipe):

@@ -14,6 +14,7 @@ from asrbench.elastic.parakeet import search
 from asrbench.elastic.parakeet.model import Parakeet
 from asrbench.elastic.parakeet.products import product
 from asrbench.elastic.recognizer import encode, transcribe
+from asrbench.elastic.vocabulary import Vocabulary
 from asrbench.errors import InputError
 from tests.elastic.models import noise, pretrained, tiny_parakeet
 
@@ -100,9 +101,34 @@ def test_narrow_products_stay_near_float32(precision):
 def test_word_times_rise_and_lie_in_the_clip():
     words = transcribe(tiny_parakeet(), [noise(32_000)], 320, beam_size=3)[0].words
     starts = [word.start for word in words]
-    assert len(words) > 3
+    assert len(words) > 2
     assert starts == sorted(starts)
     assert all(word.start < word.end <= 2 for word in words)
+
+
+def test_a_beam_sums_a_text_over_its_durations():
+    """Token 1 is likelier than 2, but its chance is spread over paths that are each less likely."""
+
+    class Scripted:
+        max_symbols, to_joint = 5, staticmethod(lambda x: x)
+
+        def predict(self, states, tokens):
+            return torch.tensor(tokens).float()[:, None, None]
+
+        def join(self, acoustic, predicted):
+            rows = [
+                {
+                    (0, 0): ([0.01, 0.55, 0.44], [0, 0.99, 0.01, 0]),
+                    (1, 1): ([1, 0, 0], [0, 0.34, 0.33, 0.33]),
+                }.get((int(frame), int(said)), ([1, 0, 0], [0, 0, 0, 1]))
+                for frame, said in zip(acoustic, predicted, strict=True)
+            ]
+            return (torch.tensor(part).float().log() for part in zip(*rows, strict=True))
+
+    beam = search.DurationBeam(Vocabulary(["▁a", "▁b"]), 80, 3, search.Place(torch.zeros(1, 1)))
+    search.advance(Scripted(), [beam], [torch.arange(3.0)[:, None]])
+    assert beam.hypotheses[0].tokens == (2,)
+    assert beam.text() == "a"
 
 
 def test_another_kind_of_model_is_refused_as_a_base(tmp_path):

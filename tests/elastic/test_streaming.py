@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from threading import Thread, current_thread
 
 import numpy as np
 import pytest
@@ -50,7 +51,7 @@ def test_batched_equals_alone(variant, chunk_ms):
 def test_the_look_ahead_is_exactly_as_stated(variant, chunk_ms):
     model = tiny_model(**VARIANTS[variant] | {"layers": 5})
     config, audio = model.config, noise(32_000)
-    end = config.chunk_end(2, chunk_ms)
+    end = config.chunk_end(3, chunk_ms)
     horizon = (end * config.frame_ms + config.lookahead_ms) * 16
 
     def heard(changed_from):
@@ -69,8 +70,8 @@ def test_each_fed_chunk_completes_a_step_up_to_the_look_ahead(variant, chunk_ms)
     for fed in range(1, 8):
         new = len(stream.feed(torch.tensor(noise(16 * chunk_ms, fed))))
         done += new
-        assert new
-        assert 0 <= fed * chunk_ms - done * config.frame_ms - config.lookahead_ms < config.frame_ms
+        assert new or fed * chunk_ms < config.lookahead_ms + config.frame_ms
+        assert done == max(0, fed * chunk_ms - config.lookahead_ms) // config.frame_ms
 
 
 def test_the_convolution_alone_carries_context_over_a_boundary():
@@ -101,7 +102,7 @@ def test_streamed_and_batched_transcripts_equal_those_made_alone(beam_size, para
     model = tiny_model(parakeet=parakeet)
     clips = [noise(length, length) for length in (30_001, 0, 700, 12_345)]
     alone = [transcribe(model, [clip], 320, beam_size)[0] for clip in clips]
-    assert len(alone[0].words) > 3
+    assert len(alone[0].words) > 2
     assert transcribe(model, clips, 320, beam_size) == alone
     for clip, expected in zip(clips, alone, strict=True):
         stream = Stream(model, 320, beam_size)
@@ -134,6 +135,19 @@ def test_threads_that_wait_for_the_model_are_served_in_one_batch(monkeypatch):
             time.sleep(0.001)
     assert sizes == [4]
     assert [stream.finish() for stream in streams] == transcribe(model, clips, 320)
+
+
+def test_other_threads_steps_are_all_taken_by_one(monkeypatch):
+    model, runners, advance = tiny_model(), set(), recognizer._advance
+    monkeypatch.setattr(
+        recognizer, "_advance", lambda *a: (runners.add(current_thread()), advance(*a))
+    )
+    batcher = Batcher(model)
+    for _ in range(3):
+        thread = Thread(target=Stream(model, 320, batcher=batcher).feed, args=[noise(6000)])
+        thread.start()
+        thread.join()
+    assert len(runners) == 1
 
 
 def test_long_clips_take_the_streaming_path_to_the_same_result(monkeypatch):

@@ -1,14 +1,15 @@
 """One of Parakeet's Conformer layers: its frozen weights, and the updates that are learnt."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from asrbench.elastic.config import Precision
-from asrbench.elastic.context import Context
+from asrbench.elastic.config import ParakeetConfig, Precision
+from asrbench.elastic.context import Context, Prefix
 from asrbench.elastic.parakeet.base import Base
 from asrbench.elastic.parakeet.products import Product, product
 
@@ -26,17 +27,37 @@ NORMS = ("feed_forward1", "self_att", "conv", "feed_forward2", "out")
 #: The units of what is learnt, chosen so that one learning rate suits it all: for a matrix, this
 #: many times the typical length of its rows, and for a channel's taps, times their mean size.
 MATRIX_UNIT, TAP_UNIT = 3.0, 10.0
+#: For the convolution's shift, and the prefix's scores. Its keys and values take a matrix's unit.
+SHIFT_UNIT, SCORE_UNIT = 3.0, 10.0
 BATCH_NORM_EPSILON = 1e-5
 
 
+#: From (frames, ...) to (frames, dim).
+Mixer = Callable[[Tensor], Tensor]
+
+
+class Mixing(NamedTuple):
+    """The weights that an adapted layer mixes frames with."""
+
+    prefix: Prefix | None
+    #: (counts, kernel, dim) and (counts, dim), by the count of later frames that can be read.
+    taps: Tensor
+    shifts: Tensor
+
+
 class Layer(nn.Module):
-    """Given `learnt`, the updates are merged into the weights. Without, they are its parameters."""
+    """Given `learnt`, the updates are merged into the weights. Without, they are its parameters.
+
+    The pretrained layer counts on two things that a stream lacks. Its attention is spread over the
+    whole utterance, for which a prefix stands in. And its convolution takes zeros for the end of
+    the utterance, so there is a set of taps for each count of later frames that can be read.
+    """
 
     def __init__(
         self,
         base: Base,
         index: int,
-        rank: int,
+        config: ParakeetConfig,
         precision: Precision,
         learnt: Mapping[str, Tensor] | None,
     ) -> None:
@@ -56,11 +77,11 @@ class Layer(nn.Module):
             unit = (
                 MATRIX_UNIT * rows.square().mean(1, keepdim=True).sqrt().expand_as(rows).flatten()
             )
+            self.units[name] = unit
             if learnt is None:
-                self.units[name] = unit
-                down = F.normalize(torch.randn(rank, weight.shape[1]))
+                down = F.normalize(torch.randn(config.rank, weight.shape[1]))
                 self.updates[f"{name}_down"] = down.to(weight)
-                self.updates[f"{name}_up"] = weight.new_zeros(len(weight), rank)
+                self.updates[f"{name}_up"] = weight.new_zeros(len(weight), config.rank)
                 self.updates[f"{name}_bias"] = torch.zeros_like(bias)
             elif learnt:
                 weight.addmm_(unit[:, None] * learnt[f"{name}_up"], learnt[f"{name}_down"])
@@ -68,26 +89,58 @@ class Layer(nn.Module):
             self.products[name] = product(weight, bias, precision, trains=learnt is None)
         self.taps, self.shift = _depthwise(base, f"{place}.conv")
         self.units["taps"] = TAP_UNIT * self.taps.abs().mean(0)
+        _, dim, heads, kernel = base.shape
+        self.mixing: Mixing | None = None
         if learnt is None:
-            self.updates["taps"] = torch.zeros_like(self.taps)
+            self.updates["taps"] = self.taps.new_zeros(kernel // 2 + 1, kernel, dim)
+            self.updates["shifts"] = self.taps.new_zeros(kernel // 2 + 1, dim)
+            if config.prefix:
+                self.updates["prefix"] = self.taps.new_zeros(config.prefix, 2 * dim)
+                self.updates["scores"] = self.taps.new_zeros(heads, 1, config.prefix)
         elif learnt:
-            self.taps += self.units["taps"] * learnt["taps"]
+            self.mixing = self.mixing_of(learnt)
+
+    def mixing_of(self, updates: Mapping[str, Tensor] | nn.ParameterDict) -> Mixing:
+        prefix = None
+        if "prefix" in updates:
+            rows = F.pad(updates["prefix"], (len(self.shift), 0)) * self.units["attention_in"]
+            prefix = Prefix(rows, SCORE_UNIT * updates["scores"])
+        return Mixing(
+            prefix,
+            self.taps + self.units["taps"] * updates["taps"],
+            self.shift + SHIFT_UNIT * updates["shifts"],
+        )
 
     def forward(self, x: Tensor, context: Context, updated: bool = True) -> Tensor:
         """Without `updated`, a layer in training gives what the pretrained one does."""
-        times, taps = self.products, self.taps
+        times, mixing = self.products, self.mixing
         if updated and self.updates:
             times = {name: partial(self._updated, name) for name in times}
-            taps = taps + self.units["taps"] * self.updates["taps"]
+            mixing = self.mixing_of(self.updates)
+        attend, convolve = (partial(f, context, mixing) for f in (self.attend, self.convolve))
+        return self.around(x, attend, convolve, times)
+
+    def around(
+        self, x: Tensor, attend: Mixer, convolve: Mixer, times: Mapping[str, Product]
+    ) -> Tensor:
+        """The layer, given the two steps that mix frames, and its products."""
         before, attention, conv, after, out = self.norms
         h = F.silu(times["before_in"](F.layer_norm(x, *before)))
         x = x.add(times["before_out"](h), alpha=0.5)
-        h = times["attention_in"](F.layer_norm(x, *attention))
-        x = x + times["attention_out"](context.attend(self.index, h, self.positions))
+        x = x + times["attention_out"](attend(times["attention_in"](F.layer_norm(x, *attention))))
         h = F.glu(times["conv_in"](F.layer_norm(x, *conv)))
-        x = x + times["conv_out"](F.silu(context.convolve(self.index, h, taps) + self.shift))
+        x = x + times["conv_out"](F.silu(convolve(h)))
         h = F.silu(times["after_in"](F.layer_norm(x, *after)))
         return F.layer_norm(x.add(times["after_out"](h), alpha=0.5), *out)
+
+    def attend(self, context: Context, mixing: Mixing | None, qkv: Tensor) -> Tensor:
+        return context.attend(self.index, qkv, self.positions, mixing.prefix if mixing else None)
+
+    def convolve(self, context: Context, mixing: Mixing | None, x: Tensor) -> Tensor:
+        taps, shift = self.taps, self.shift
+        if mixing:
+            taps, shift = (w.index_select(0, context.future) for w in (mixing.taps, mixing.shifts))
+        return (context.windows(self.index, x) * taps).sum(1) + shift
 
     def _updated(self, name: str, x: Tensor) -> Tensor:
         down, up, bias = (self.updates[f"{name}_{part}"] for part in ("down", "up", "bias"))

@@ -56,7 +56,7 @@ class Parakeet(Model):
         if learnt:
             self.front_end.load_state_dict(part("front_end.") or {})
         self.blocks = nn.ModuleList(
-            Layer(base, n, config.rank, self.precision, part(f"blocks.{n}.updates."))
+            Layer(base, n, config, self.precision, part(f"blocks.{n}.updates."))
             for n in range(base.shape.layers)
         )
         self.decoder = Decoder(base, self.precision, trains=learnt is None)
@@ -85,7 +85,8 @@ class Parakeet(Model):
         return self.base.files
 
     def new_beam(self, size: int) -> Beam:
-        return Beam(self.vocabulary, self.config.frame_ms, size, search.Place(self.decoder.start))
+        start = search.Place(self.decoder.start)
+        return search.DurationBeam(self.vocabulary, self.config.frame_ms, size, start)
 
     def advance(self, beams: Sequence[Beam], encoded: Sequence[Tensor]) -> None:
         search.advance(self.decoder, beams, encoded, self.config.blank_penalty)

@@ -92,26 +92,28 @@ class Adaptation(BaseRecipe):
 
     datasets: list[DatasetSpec] = Field(min_length=1)
     model: ParakeetConfig
-    #: A checkpoint of the same base and rank to go on from: a packaged one's name, or a path.
+    #: A checkpoint to go on from: a packaged one's name, or a path. It gives `model` its defaults.
     start_from: str | None = None
     dtype: Precision = "auto"
     steps: PositiveInt = 1000
     #: Examples in a step, over all processes. Clips are joined until they reach `example_s`.
     batch_size: PositiveInt = 2
-    example_s: PositiveFloat = 8
-    learning_rate: PositiveFloat = 0.0005
+    example_s: PositiveFloat = 5
+    learning_rate: PositiveFloat = 0.0003
     warmup_steps: NonNegativeInt = 20
     #: The most by which an example's level is changed.
     gain_db: NonNegativeFloat = 6
+    #: The most by which its speed, and so its pitch, is changed. The teacher hears the same.
+    speed: Change = 0.1
     #: A token waits for the next chunk if less audio than this has been heard after it.
-    heard_ms: NonNegativeInt = 320
+    heard_ms: NonNegativeInt = 0
     #: A token may come this much later than the teacher's, and then pays a penalty for each frame.
-    free_delay_ms: NonNegativeInt = 160
+    free_delay_ms: NonNegativeInt = 80
     delay_penalty: NonNegativeFloat = 0.25
     #: The weight of the distance between a layer's output and the teacher's, and the share of the
-    #: layers that it is taken in. The top ones are left free to move a token to a later frame.
-    hidden_weight: NonNegativeFloat = 4
-    hidden_share: float = Field(default=0.67, gt=0, le=1)
+    #: layers that it is taken in. Those above are left free to move a token to a later frame.
+    hidden_weight: NonNegativeFloat = 40
+    hidden_share: float = Field(default=1, gt=0, le=1)
     save_every: PositiveInt = 100
 
 

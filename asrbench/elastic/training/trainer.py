@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from asrbench.data.clip import Clip
 from asrbench.elastic import checkpoint
 from asrbench.elastic.training.adaptation.examples import Examples
-from asrbench.elastic.training.adaptation.method import FromPretrained
+from asrbench.elastic.training.adaptation.method import FromPretrained, inherit
 from asrbench.elastic.training.batches import Batch
 from asrbench.elastic.training.corpus import store_audio
 from asrbench.elastic.training.folder import Folder
@@ -41,6 +41,8 @@ class Trainer:
     ) -> None:
         if recipe.batch_size % processes.world:
             raise InputError(f"batch_size must be a multiple of the {processes.world} processes")
+        if isinstance(recipe, Adaptation):
+            recipe = inherit(recipe)
         self.recipe, self.processes, self.held_out = recipe, processes, selection.held_out
         self.folder = folder = Folder(out)
         if processes.rank == 0:

@@ -10,8 +10,10 @@ import torch
 
 from asrbench.data.clip import Clip
 from asrbench.elastic import checkpoint
+from asrbench.elastic.config import ParakeetConfig
 from asrbench.elastic.packaged import find_checkpoint
 from asrbench.elastic.parakeet.model import Parakeet
+from asrbench.elastic.training.adaptation.calibration import calibrate
 from asrbench.elastic.training.adaptation.examples import Epochs
 from asrbench.elastic.training.adaptation.objective import Distillation, teach
 from asrbench.elastic.training.corpus import samples_of, stored_lengths
@@ -24,6 +26,29 @@ from asrbench.errors import InputError
 
 #: The pieces of audio whose mean and variance a stream starts from.
 PRIOR_PIECES = 200
+CALIBRATION_EXAMPLES = 40
+
+
+def inherit(recipe: Adaptation) -> Adaptation:
+    """The recipe, with the settings of `start_from` for those of `model` that it leaves out."""
+    if not recipe.start_from:
+        return recipe
+    theirs, given = _start(recipe.start_from)[0]["config"], recipe.model.model_fields_set
+    _check_fit(theirs, recipe.model, ["base", *sorted(given & {"rank", "prefix"})])
+    model = ParakeetConfig(**theirs | recipe.model.model_dump(include=given))
+    return recipe.model_copy(update={"model": model})
+
+
+def _start(name: str) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
+    return checkpoint.read(find_checkpoint(name, Path(), "start_from"))
+
+
+def _check_fit(theirs: dict[str, Any], config: ParakeetConfig, keys: Sequence[str]) -> None:
+    for key in keys:
+        if (ours := getattr(config, key)) != theirs.get(key):
+            raise InputError(
+                f"start_from has the {key} {theirs.get(key)}, and model.{key} is {ours}"
+            )
 
 
 class FromPretrained:
@@ -42,26 +67,19 @@ class FromPretrained:
         #: What the checkpoint's record of its training is to say, beside the recipe.
         self.record: dict[str, Any] = {}
         if recipe.start_from:
-            self._start_from(find_checkpoint(recipe.start_from, Path(), "start_from"))
-        else:
+            header, weights = _start(recipe.start_from)
+            _check_fit(header["config"], self.model.config, ["revision"])
+            self.model.load_state_dict(weights)
+            self.record["started_from"] = header["training"]
+        elif not folder.state.exists():
             self._set_prior(Random(recipe.seed).sample(pieces, min(PRIOR_PIECES, len(pieces))))
+            calibrate(self.model, self.batches.first(CALIBRATION_EXAMPLES).to(processes.device))
         self.objective = Distillation(self.model, recipe)
         self.optimisers: list[torch.optim.Optimizer] = [
             torch.optim.AdamW(
                 self.model.parameters(), betas=(0.9, 0.98), weight_decay=0, fused=True
             )
         ]
-
-    def _start_from(self, path: Path) -> None:
-        header, weights = checkpoint.read(path)
-        for key in ("base", "revision", "rank"):
-            ours, theirs = getattr(self.model.config, key), header["config"].get(key)
-            if ours != theirs:
-                raise InputError(
-                    f"start_from: {path.name} has the {key} {theirs}, and model.{key} is {ours}"
-                )
-        self.model.load_state_dict(weights)
-        self.record["started_from"] = header["training"]
 
     def _set_prior(self, pieces: Sequence[slice]) -> None:
         front_end = self.model.front_end

@@ -26,24 +26,26 @@ class Teaching(NamedTuple):
     hidden: list[Tensor]
 
 
-def _encode(model: Parakeet, log_mels: Tensor, chunk_ms: int | None) -> tuple[Tensor, Masked, int]:
-    x = model.front_end(log_mels)
-    frames = x.shape[1]
-    context = Masked(model.config, model.shape, x, torch.tensor([frames]).to(x.device), chunk_ms)
-    return context.extend(x), context, frames
+def teacher_input(model: Parakeet, piece: Tensor) -> tuple[Tensor, Masked]:
+    log_mels = model.front_end.whole_log_mels(model.front_end.pad(piece[None]))
+    return model.masked(log_mels, None, None)
+
+
+def student_input(model: Parakeet, example: Example) -> tuple[Tensor, Masked]:
+    log_mels, _ = model.front_end.log_mels(model.front_end.pad(torch.cat(example.pieces)[None]))
+    return model.masked(log_mels, None, example.chunk_ms)
 
 
 @torch.no_grad()
 def teach(model: Parakeet, pieces: Sequence[Tensor]) -> Teaching:
     """Run the model as it was pretrained: without our updates, on each whole piece."""
-    front_end = model.front_end
     hidden: list[Tensor] = []
-    log_mels = (front_end.whole_log_mels(front_end.pad(piece[None])) for piece in pieces)
-    inputs, contexts, frames = zip(*(_encode(model, x, None) for x in log_mels), strict=True)
+    inputs, contexts = zip(*(teacher_input(model, piece) for piece in pieces), strict=True)
     outputs = run_together(model.layers(False, hidden), inputs, contexts)
     beams = [model.new_beam(1) for _ in pieces]
-    search.advance(model.decoder, beams, [x[:n] for x, n in zip(outputs, frames, strict=True)])
-    real = torch.cat([torch.arange(len(x)) < n for x, n in zip(inputs, frames, strict=True)])
+    encoded = [x[: context.frames] for x, context in zip(outputs, contexts, strict=True)]
+    search.advance(model.decoder, beams, encoded)
+    real = torch.cat([context.valid.flatten() for context in contexts])
     return Teaching(beams, [x[real] for x in hidden])
 
 
@@ -61,8 +63,8 @@ class Distillation(nn.Module):
         model, recipe = self.model, self.recipe
         hidden: list[Tensor] = []
         teaching = teach(model, example.pieces)
-        log_mels, _ = model.front_end.log_mels(model.front_end.pad(torch.cat(example.pieces)[None]))
-        x, context, frames = _encode(model, log_mels, example.chunk_ms)
+        x, context = student_input(model, example)
+        frames = context.frames
         encoded = model.layers(True, hidden)(x, context)[:frames]
         loss = self._of_tokens(encoded, teaching.beams, example.chunk_ms)
         loss = loss * 1000 / (frames * model.config.frame_ms)
