@@ -1,5 +1,5 @@
 # The `parakeet` checkpoint live: word delay at four widths, buffered streaming of its base model
-# with the same look-ahead, and eight calls at once. It takes about five minutes on two cores.
+# with the same look-ahead, and eight calls at once. It takes about seven minutes on two cores.
 # LibriSpeech is CC BY 4.0 (Panayotov, Chen, Povey and Khudanpur, openslr.org/12).
 name: parakeet-live
 notes:
@@ -26,3 +26,9 @@ systems:
       right_context_ms: 240
     measure:
       streaming: {chunk_ms: [320], paced_audio_s: 12}
+  - name: parakeet-per-core    # a worker for each core, which share the calls
+    adapter: elastic
+    threads: 1
+    options: {checkpoint: parakeet}
+    measure:
+      load: {streams: [8], chunk_ms: 320, p95_ms: 500, duration_s: 60}

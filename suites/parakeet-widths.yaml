@@ -1,6 +1,6 @@
 # The `parakeet` checkpoint at four widths, against its base model: on samples of LibriSpeech (CC BY
 # 4.0; Panayotov, Chen, Povey and Khudanpur, openslr.org/12), and on ten FLEURS clips in each of
-# four languages (CC BY 4.0; Conneau et al.). It takes about 8 minutes on two cores.
+# four languages (CC BY 4.0; Conneau et al.). It takes about 11 minutes on two cores.
 name: parakeet-widths
 notes:
   - Each clip is encoded in one masked pass, which hears what a stream of that chunk width hears.
