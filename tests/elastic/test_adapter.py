@@ -106,7 +106,7 @@ def test_a_users_checkpoint_is_found_beside_the_suite(tmp_path):
 def test_bad_checkpoints_are_explained(tmp_path, monkeypatch):
     (tmp_path / "cut").write_bytes((PACKAGED / "elastic.safetensors").read_bytes()[:50_000])
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoint, "FORMAT_VERSION", 2)
+        patch.setattr(checkpoint, "FORMAT_VERSION", checkpoint.FORMAT_VERSION + 1)
         checkpoint.save(tiny_model(), tmp_path / "newer", {})
     for name, message in ("cut", "damaged"), ("newer", "Upgrade"), ("x", "one of: dedicated-160"):
         with pytest.raises(InputError, match=message):
