@@ -180,6 +180,14 @@ def test_an_epoch_hears_each_clip_once(recipe, tmp_path):
     assert max(heard.values()) - min(heard.values()) <= 1
 
 
+def test_each_epoch_draws_every_clip_in_a_new_order(recipe, tmp_path, monkeypatch):
+    monkeypatch.setattr("asrbench.elastic.training.adaptation.examples.POOL_STEPS", 1)
+    plan = trainer_for(recipe(steps=12, batch_size=1), tmp_path / "out").method.batches.plan
+    starts = [piece.start for (example,) in plan for piece in example.pieces]
+    assert len(set(starts[:6])) == len(set(starts[6:12])) == 6
+    assert starts[:6] != starts[6:12]
+
+
 def test_a_steps_examples_are_of_like_cost(recipe, tmp_path):
     batches = trainer_for(recipe(steps=50), tmp_path / "out").method.batches
     costs = np.array([[batches._cost(example) for example in step] for step in batches.plan])

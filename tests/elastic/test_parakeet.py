@@ -99,9 +99,9 @@ def test_narrow_products_stay_near_float32(precision):
 
 
 def test_word_times_rise_and_lie_in_the_clip():
-    words = transcribe(tiny_parakeet(), [noise(32_000)], 320, beam_size=3)[0].words
+    words = transcribe(tiny_parakeet(), [noise(32_000, 0)], 320, beam_size=3)[0].words
     starts = [word.start for word in words]
-    assert len(words) > 2
+    assert len(words) > 3
     assert starts == sorted(starts)
     assert all(word.start < word.end <= 2 for word in words)
 

@@ -100,9 +100,9 @@ def test_a_stream_keeps_a_bounded_state():
 @pytest.mark.parametrize("beam_size", [1, 4])
 def test_streamed_and_batched_transcripts_equal_those_made_alone(beam_size, parakeet):
     model = tiny_model(parakeet=parakeet)
-    clips = [noise(length, length) for length in (30_001, 0, 700, 12_345)]
+    clips = [noise(length, length) for length in (70_001, 0, 700, 12_345)]
     alone = [transcribe(model, [clip], 320, beam_size)[0] for clip in clips]
-    assert len(alone[0].words) > 2
+    assert len(alone[0].words) > 3
     assert transcribe(model, clips, 320, beam_size) == alone
     for clip, expected in zip(clips, alone, strict=True):
         stream = Stream(model, 320, beam_size)
